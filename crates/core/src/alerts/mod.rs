@@ -1,0 +1,1 @@
+//! Alert history: which findings are news.

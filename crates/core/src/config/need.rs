@@ -1,0 +1,120 @@
+//! Demand that a command line or a job adds to a configured worker.
+
+use super::{MOST_ROLES, Place, Role, Worker};
+use crate::capacity::{RoleKind, RolePolicy};
+use crate::{Alias, Identity, Invalid, LARGEST, ensure, units};
+
+/// One demand.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Need {
+    /// A configured role's name, or a path. Memory and GPU amounts have none.
+    pub target: String,
+    pub amount: Amount,
+}
+
+/// How much of what.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Amount {
+    /// Measure the target, and leave its demand as configured.
+    Nothing,
+    Bytes(u64),
+    Inodes(u64),
+    Memory(u64),
+    GpuMemory(u64),
+}
+
+impl Need {
+    /// Reads `TARGET=SIZE`.
+    pub fn parse_bytes(text: &str) -> Result<Self, Invalid> {
+        let (target, size) = split(text, "must be TARGET=SIZE, such as .=20G or workspace=20G")?;
+        Ok(Self { target, amount: Amount::Bytes(units::parse_size(size)?) })
+    }
+
+    /// Reads `TARGET=COUNT`.
+    pub fn parse_inodes(text: &str) -> Result<Self, Invalid> {
+        let (target, count) = split(text, "must be TARGET=COUNT, such as .=50000")?;
+        Ok(Self { target, amount: Amount::Inodes(units::parse_count(count)?) })
+    }
+
+    /// A demand on memory or a GPU.
+    pub fn untargeted(amount: Amount) -> Self {
+        Self { target: String::new(), amount }
+    }
+}
+
+fn split<'a>(text: &'a str, rule: &str) -> Result<(String, &'a str), Invalid> {
+    let parts = text.rsplit_once('=').filter(|(target, _)| !target.is_empty());
+    parts.map(|(target, amount)| (target.to_owned(), amount)).ok_or_else(|| Invalid::rule(rule))
+}
+
+impl Worker {
+    /// Applies `needs`. They replace a role's configured demand, and add up among themselves.
+    ///
+    /// A target that is no role becomes the role `path-N`. A relative one starts from `base`, if given.
+    pub fn with_needs(mut self, needs: &[Need], base: Option<&str>) -> Result<Self, Invalid> {
+        let mut replaced = Vec::new();
+        for need in needs {
+            let index = match need.amount {
+                Amount::Memory(0) | Amount::GpuMemory(0) => continue,
+                Amount::Memory(_) => self.role_at(Place::Memory, None)?,
+                Amount::GpuMemory(_) => self.role_at(Place::Gpu, None)?,
+                _ => self.directory_role(&need.target, base)?,
+            };
+            let role = &mut self.capacity.roles[index];
+            let (demand, amount, inodes) = match need.amount {
+                Amount::Nothing => continue,
+                Amount::Inodes(count) => (&mut role.additional_inodes, count, true),
+                Amount::Bytes(size) | Amount::Memory(size) | Amount::GpuMemory(size) => {
+                    (&mut role.additional_bytes, size, false)
+                }
+            };
+            let key = (role.role.clone(), inodes);
+            *demand = if replaced.contains(&key) { demand.saturating_add(amount).min(LARGEST) } else { amount };
+            replaced.push(key);
+            self.capacity.write_heavy |= amount > 0;
+        }
+        Ok(self)
+    }
+
+    fn directory_role(&mut self, target: &str, base: Option<&str>) -> Result<usize, Invalid> {
+        if let Some(index) = self.roles.iter().position(|role| role.alias.as_str() == target) {
+            return Ok(index);
+        }
+        ensure(!target.is_empty() && !target.contains('\0'), "", "a path must not be empty or hold NUL")?;
+        let path = match base {
+            Some(base) if target == "." => base.to_owned(),
+            Some(base) if !is_rooted(target) => format!("{}/{target}", base.trim_end_matches('/')),
+            _ => target.to_owned(),
+        };
+        self.role_at(Place::Directory(path), Some(target))
+    }
+
+    /// The index of the role at `place`, which is added if there is none.
+    fn role_at(&mut self, place: Place, typed: Option<&str>) -> Result<usize, Invalid> {
+        if let Some(index) = self.roles.iter().position(|role| role.place == place) {
+            return Ok(index);
+        }
+        ensure(self.roles.len() < MOST_ROLES, "", "a worker may have at most 64 roles")?;
+        let free = |alias: &Alias| self.capacity.role(alias).is_none();
+        let numbered = |stem: &str| (1..).map(|n| Alias::known(&format!("{stem}-{n}"))).find(free);
+        let named = |name: &str| Some(Alias::known(name)).filter(free).or_else(|| numbered(name));
+        let (alias, kind) = match place {
+            Place::Memory => (named("memory"), RoleKind::Memory),
+            Place::Gpu => (named("gpu-memory"), RoleKind::Gpu),
+            _ => (numbered("path"), RoleKind::Workspace),
+        };
+        let alias = alias.expect("the numbers outlast the roles");
+        let index = self.roles.partition_point(|role| role.alias < alias);
+        let role = Role { alias: alias.clone(), place, typed: typed.map(str::to_owned) };
+        self.bindings_identity = Identity::of(&(self.bindings_identity, &role));
+        self.roles.insert(index, role);
+        self.capacity.roles.insert(index, RolePolicy { role: alias, kind, ..self.new_role.clone() });
+        Ok(index)
+    }
+}
+
+/// Whether `path` names its own starting point, on any system.
+pub(super) fn is_rooted(path: &str) -> bool {
+    matches!(path.as_bytes(), [b'/' | b'\\', ..] | [b'~'] | [b'~', b'/' | b'\\', ..])
+        || crate::OsFamily::Windows.is_absolute(path)
+}

@@ -1,0 +1,1 @@
+//! Finding replies in a remote worker's output.

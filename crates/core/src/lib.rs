@@ -1,0 +1,41 @@
+//! The pure half of `headroom`: formats, identities and decisions.
+//!
+//! Nothing here reads a file, a clock or the environment. Evidence and time are arguments.
+
+#![forbid(unsafe_code)]
+
+pub mod alerts;
+pub mod capacity;
+pub mod cleanup;
+pub mod config;
+pub mod evidence;
+pub mod framing;
+pub mod json;
+pub mod leases;
+pub mod native;
+pub mod pressure;
+pub mod slurm;
+pub mod storage;
+pub mod units;
+pub mod verdict;
+pub mod wire;
+
+mod alias;
+mod health;
+mod identity;
+mod invalid;
+mod limit;
+mod metric;
+mod os;
+mod text_types;
+
+pub use alias::Alias;
+pub use health::{Cause, Decision, Health, Resource};
+pub use identity::{ContentIdentity, Identity, Nonce};
+pub use invalid::{Invalid, ensure, ensure_ascending, ensure_range};
+pub use limit::{Limit, LimitKind, Size};
+pub use metric::{LARGEST, Metric, Status};
+pub use os::OsFamily;
+
+#[doc(hidden)]
+pub use serde;

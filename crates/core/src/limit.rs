@@ -1,0 +1,100 @@
+//! Every constraint on a job is a limit, and a limit's alias starts with its kind.
+
+use serde::{Deserialize, Serialize};
+
+use crate::wire::storage::Quota;
+use crate::{Alias, Metric, Status};
+
+const RESERVED: &str = "reserved-";
+
+crate::word_enum! {
+    /// What imposes a limit.
+    pub enum LimitKind {
+        /// The free space of a filesystem, by every route that reaches it.
+        Pool = "volume",
+        User = "user",
+        Group = "group",
+        Project = "project",
+        Qgroup = "qgroup",
+        /// A quota whose alias does not say more.
+        Quota = "quota",
+        Memory = "memory",
+        Gpu = "gpu",
+        /// A read-only mount: a limit of zero.
+        ReadOnly = "readonly",
+        /// A directory that the user may not write: a limit of zero.
+        Permission = "permission",
+    }
+}
+
+impl LimitKind {
+    /// The alias of the limit of this kind that `private` identifies.
+    pub fn alias(self, private: impl AsRef<[u8]>) -> Alias {
+        Alias::opaque(self.as_str(), private)
+    }
+
+    /// The kind of a quota domain. The room that reservations leave has the kind of the limit they are on.
+    pub fn of(domain: &Alias) -> Self {
+        let name = domain.0.strip_prefix(RESERVED).unwrap_or(&domain.0);
+        let prefix = name.split_once('-').map(|(prefix, _)| prefix);
+        Self::ALL.iter().copied().find(|kind| Some(kind.as_str()) == prefix).unwrap_or(Self::Quota)
+    }
+
+    /// Space on a filesystem, which cleanup could free.
+    pub fn is_disk(self) -> bool {
+        !matches!(self, Self::Memory | Self::Gpu) && !self.forbids_writing()
+    }
+
+    /// A limit of zero.
+    pub fn forbids_writing(self) -> bool {
+        matches!(self, Self::ReadOnly | Self::Permission)
+    }
+}
+
+impl Alias {
+    /// The domain that holds the room which reservations leave in this limit.
+    #[must_use]
+    pub fn reserved(&self) -> Self {
+        let kept = self.0.len().min(Self::MAX_LEN - RESERVED.len());
+        Self([RESERVED, self.0[..kept].trim_end_matches(['.', '_', '-'])].concat())
+    }
+
+    /// Whether [`Alias::reserved`] made this.
+    pub fn is_reserved(&self) -> bool {
+        self.0.starts_with(RESERVED)
+    }
+}
+
+/// How large a limit is in all. It scales reserves and draws usage bars.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Size {
+    /// Its capacity in bytes, if known.
+    pub bytes: Option<u64>,
+    /// Its capacity in inodes, if known.
+    pub inodes: Option<u64>,
+}
+
+/// A quota domain with its size.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Limit {
+    /// What is left.
+    pub quota: Quota,
+    /// What there is in all.
+    pub size: Size,
+}
+
+impl Limit {
+    /// A limit on bytes alone.
+    pub fn of_bytes(domain: Alias, available: u64, size: Option<u64>) -> Self {
+        let quota =
+            Quota { domain, available_bytes: Metric::measured(available), available_inodes: Metric::NOT_APPLICABLE };
+        Self { quota, size: Size { bytes: size, inodes: None } }
+    }
+
+    /// A limit with no figures, for this reason.
+    pub fn missing(domain: Alias, status: Status) -> Self {
+        Self { quota: Quota::missing(domain, status), size: Size::default() }
+    }
+}

@@ -1,0 +1,1 @@
+//! Arithmetic and parsing for the Windows, macOS and FreeBSD layers.

@@ -1,0 +1,31 @@
+//! Operating systems, as a worker's path rules see them.
+
+crate::word_enum! {
+    /// A worker's operating system.
+    pub enum OsFamily {
+        FreeBsd = "freebsd",
+        Linux = "linux",
+        MacOs = "macos",
+        Windows = "windows",
+    }
+}
+
+impl OsFamily {
+    /// Whether `path` is absolute on this system, whatever system asks.
+    pub fn is_absolute(self, path: &str) -> bool {
+        if path.contains('\0') {
+            return false;
+        }
+        if self != Self::Windows {
+            return path.starts_with('/');
+        }
+        match path.as_bytes() {
+            [drive, b':', b'/' | b'\\', ..] => drive.is_ascii_alphabetic(),
+            [b'/' | b'\\', b'/' | b'\\', ..] => {
+                let server_and_share = path[2..].split(['/', '\\']).take(2);
+                server_and_share.filter(|part| !part.is_empty()).count() == 2
+            }
+            _ => false,
+        }
+    }
+}

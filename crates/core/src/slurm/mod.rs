@@ -1,0 +1,1 @@
+//! When to drain and resume a Slurm node.

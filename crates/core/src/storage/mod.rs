@@ -1,0 +1,1 @@
+//! Arithmetic on what kernels report about storage.

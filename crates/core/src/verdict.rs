@@ -1,0 +1,104 @@
+//! One decision over storage and pressure.
+
+use crate::capacity::{self, Assessment, Budget, Observation, ObservationSchema, Question};
+use crate::evidence::{Evidence, Fault, Reading};
+use crate::{Alias, Cause, ContentIdentity, Decision, Health, Status, pressure};
+
+/// When a probe ran, by the controller's clock.
+#[derive(Clone, Copy, Debug)]
+pub struct Window {
+    pub started_at_ms: u64,
+    pub completed_at_ms: u64,
+}
+
+/// Everything that one check concluded.
+#[derive(Clone, Debug)]
+#[must_use]
+pub struct Verdict {
+    /// Over storage and pressure.
+    pub decision: Decision,
+    /// `None` exactly when the job may proceed.
+    pub cause: Option<Cause>,
+    pub observation: Observation,
+    pub assessment: Assessment,
+    /// One for each measured limit and unit.
+    pub budgets: Vec<Budget>,
+    /// `None` if pressure was not asked for.
+    pub pressure: Option<Vec<pressure::Finding>>,
+    /// What went wrong with which role.
+    pub faults: Vec<(Alias, Fault)>,
+    /// Whether reservations were read; see [`Evidence::ledger`].
+    pub ledger: Status,
+}
+
+impl Verdict {
+    /// Judges verified evidence.
+    pub fn judge(
+        question: &Question<'_>,
+        window: Window,
+        evidence: &Evidence,
+        pressure: Option<Vec<pressure::Finding>>,
+    ) -> Self {
+        let observation = Observation {
+            schema: ObservationSchema,
+            worker_id: question.worker_id.clone(),
+            policy_identity: ContentIdentity(question.policy_identity),
+            job_identity: question.job_identity.map(ContentIdentity),
+            os_family: evidence.os_family,
+            started_at_ms: window.started_at_ms,
+            completed_at_ms: window.completed_at_ms,
+            expires_at_ms: window.started_at_ms.saturating_add(question.policy.maximum_age_ms),
+            samples: evidence.readings.iter().map(Reading::to_wire).collect(),
+        };
+        let storage = capacity::assess(question, &observation, &evidence.sizes());
+        let pressure_hold = pressure.iter().flatten().filter_map(pressure_cause).max();
+        let faults = evidence.readings.iter().filter_map(|reading| Some((reading.sample.role.clone(), reading.fault?)));
+        Self {
+            decision: if pressure_hold.is_some() { Decision::Hold } else { storage.assessment.decision },
+            cause: storage.cause.max(pressure_hold),
+            observation,
+            assessment: storage.assessment,
+            budgets: storage.budgets,
+            pressure,
+            faults: faults.collect(),
+            ledger: evidence.ledger,
+        }
+    }
+
+    /// The worker's alias.
+    pub fn worker_id(&self) -> &Alias {
+        &self.assessment.worker_id
+    }
+
+    /// The health to show a person. Unlike the assessment's, it lets no optional unknown hide a warning.
+    pub fn health(&self) -> Health {
+        let storage = self.assessment.findings.iter().map(|finding| (finding.health, finding.required));
+        let pressure = self.pressure.iter().flatten().map(|finding| (finding.health, finding.required));
+        let shown = storage.chain(pressure).filter(|&(health, required)| required || health != Health::Unknown);
+        shown.map(|(health, _)| health).max().unwrap_or(Health::Unknown)
+    }
+
+    /// The limit that binds: the worst, with bytes before inodes, and then the one with the least to spare.
+    pub fn binding(&self) -> Option<&Budget> {
+        self.budgets.iter().min_by_key(|budget| {
+            let spare = i128::from(budget.available) - i128::from(budget.minimum.unwrap_or(u64::MAX));
+            // Reservations bind only where the limit itself has room.
+            let behind_its_limit = budget.after_reservations && budget.health == Health::Critical;
+            (
+                std::cmp::Reverse(budget.health),
+                !budget.kind.forbids_writing(),
+                behind_its_limit,
+                budget.resource.counts_inodes(),
+                spare,
+            )
+        })
+    }
+}
+
+fn pressure_cause(finding: &pressure::Finding) -> Option<Cause> {
+    match finding.health {
+        Health::Critical => Some(Cause::Worker),
+        Health::Unknown if finding.required => Some(Cause::Unknown),
+        _ => None,
+    }
+}

@@ -1,0 +1,56 @@
+//! What one copy of `headroom` asks of another, and the parts of the answer.
+
+use serde::{Deserialize, Serialize};
+
+use crate::capacity::CapacityPolicy;
+use crate::config::{CleanupPolicy, PressurePolicy, Role};
+use crate::evidence::Evidence;
+use crate::{Identity, cleanup, leases, pressure};
+
+/// One piece of work for a receiver.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+#[allow(clippy::large_enum_variant, reason = "one is alive at a time")]
+pub enum Operation {
+    Inspect(Inspect),
+    Cleanup(cleanup::Request),
+    Leases(leases::Request),
+}
+
+/// Storage, pressure and, if storage is short, the cleanup scan.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Inspect {
+    pub measure: Measure,
+    /// Tells the worker how long to measure, and whether storage is short.
+    pub capacity: CapacityPolicy,
+    pub pressure: Option<PressurePolicy>,
+    pub cleanup: Option<CleanupPolicy>,
+    /// The deadline of all three together.
+    pub deadline_ms: u64,
+    pub policy_identity: Identity,
+    pub job_identity: Option<Identity>,
+}
+
+/// The roles to measure, and for whom.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Measure {
+    /// Sorted by alias.
+    pub roles: Vec<Role>,
+    /// A user name or `UID:GID` whose quotas and permissions count, in place of the receiver's own.
+    pub as_user: Option<String>,
+}
+
+/// One part of an answer. Parts are sent as they are ready, so a slow one cannot lose an earlier one.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+#[allow(clippy::large_enum_variant, reason = "one is alive at a time")]
+pub enum Part {
+    Storage(Evidence),
+    Pressure(Vec<pressure::Sample>),
+    /// The automatic scan of an [`Inspect`].
+    Investigation(cleanup::Investigation),
+    Cleanup(cleanup::Reply),
+    Leases(leases::Reply),
+}
