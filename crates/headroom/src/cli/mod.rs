@@ -1,0 +1,181 @@
+//! Flags and exit statuses.
+
+mod check;
+mod cleanup;
+mod hook;
+mod lease;
+mod run;
+mod selection;
+mod slurm;
+mod usage;
+mod watch;
+mod why;
+
+use std::ffi::OsString;
+
+use clap::{CommandFactory, Parser, Subcommand};
+use worker_headroom_core::wire::storage::REQUEST_VARIABLE;
+
+use crate::report::{console, json, text};
+use crate::{Refusal, process, receiver, sys};
+
+/// The exit status of a refusal, except under `run`.
+const REFUSED: u8 = 3;
+/// The exit status of a refusal under `run`, where 3 could be the job's own.
+const RUN_REFUSED: u8 = 125;
+
+/// Tells whether a job will fit on a worker, keeps that answer true while it runs, and frees space safely.
+#[derive(Parser)]
+#[command(name = "headroom", version, arg_required_else_help = true, after_help = EXAMPLES)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+    /// Print JSON, one line for each result
+    #[arg(long, global = true, help_heading = "Output")]
+    json: bool,
+    /// Also show what ssh said
+    #[arg(short, long, global = true, help_heading = "Output")]
+    verbose: bool,
+    #[arg(long, global = true, hide = true, num_args = 0..=1, require_equals = true)]
+    debug: Option<Option<OsString>>,
+    #[arg(long, global = true, hide = true)]
+    discover_mcps: bool,
+}
+
+const EXAMPLES: &str = "Examples:
+  headroom check --need .=20G
+  headroom run --need /build=30G --wait 10m -- make
+  headroom check --ssh 'build-[1-40]' /srv/ci
+  headroom why /srv/ci";
+
+// Deferring the arguments of the other subcommands is much of a check's speed.
+#[derive(Subcommand)]
+#[command(defer = true)]
+enum Command {
+    /// Measure a worker, and say whether a job fits
+    Check(check::Args),
+    /// Wait for room, reserve it, and run a job
+    Run(run::Args),
+    /// The same as run, for the action "build"
+    Build(run::Args),
+    /// The same as run, for the action "test"
+    Test(run::Args),
+    /// The same as run, for the action "package"
+    Package(run::Args),
+    /// List, take and release reservations
+    Lease(lease::Args),
+    /// Propose, approve and delete finished work
+    Cleanup(cleanup::Args),
+    /// Show where the space went
+    Why(why::Args),
+    /// Repeat the check: a live table on a terminal, events otherwise
+    Watch(watch::Args),
+    /// Act as the hook of a CI runner or of Slurm
+    Hook(hook::Args),
+    /// litai's spelling of check and cleanup, with JSON unless stdout is a terminal
+    #[command(subcommand, after_help = "Example:\n  headroom worker health --worker-id ID --health-config health.json")]
+    Worker(WorkerCommand),
+}
+
+#[derive(Subcommand)]
+#[command(defer = true)]
+enum WorkerCommand {
+    /// The same as check
+    Health(check::Args),
+    /// The same as cleanup
+    Cleanup(cleanup::Args),
+}
+
+/// The flags that every command has.
+#[derive(Clone, Copy, Debug)]
+pub struct Globals {
+    /// `--json`, or a `worker` command whose stdout is no terminal.
+    pub json: bool,
+    pub verbose: bool,
+}
+
+/// The definition of the command line, for manual pages and completions.
+pub fn command() -> clap::Command {
+    let mut command = Cli::command();
+    command.build();
+    command
+}
+
+/// Runs the program.
+pub fn main() -> ! {
+    let arguments: Vec<OsString> = std::env::args_os().collect();
+    sys::interrupt::install();
+    let status = receive(arguments.get(1..).unwrap_or_default()).unwrap_or_else(|| execute(&arguments));
+    process::reap();
+    sys::process::exit_now(status)
+}
+
+/// The entry points that programs call. They come before the argument parser, which they would only wait for.
+fn receive(arguments: &[OsString]) -> Option<u8> {
+    let Some((first, rest)) = arguments.split_first() else {
+        return std::env::var_os(REQUEST_VARIABLE).map(|request| receiver::litai::receive_from_variable(&request));
+    };
+    Some(match first.to_str()? {
+        "--receive" => receiver::litai::receive(rest),
+        "--pressure-receive" => receiver::pressure::receive(),
+        "--cleanup-investigate" => receiver::cleanup::receive(),
+        "--exchange" => receiver::session::receive(rest),
+        "--job" => run::remote_job(rest),
+        sys::process::HELPER_FLAG => receiver::serve_helper(rest.first()?.to_str()?),
+        _ => return None,
+    })
+}
+
+fn execute(arguments: &[OsString]) -> u8 {
+    let cli = match Cli::try_parse_from(arguments) {
+        Ok(cli) => cli,
+        Err(error) => return usage::explain(&error, arguments),
+    };
+    let json = cli.json || (matches!(cli.command, Command::Worker(_)) && !console::is_terminal());
+    let globals = Globals { json, verbose: cli.verbose || cli.debug == Some(None) };
+    let (name, refused) = match &cli.command {
+        Command::Run(_) | Command::Build(_) | Command::Test(_) | Command::Package(_) => ("run", RUN_REFUSED),
+        Command::Cleanup(_) | Command::Worker(WorkerCommand::Cleanup(_)) => ("worker.cleanup", REFUSED),
+        Command::Lease(_) => ("lease", REFUSED),
+        Command::Why(_) => ("why", REFUSED),
+        _ => ("worker.health", REFUSED),
+    };
+    let outcome = if cli.discover_mcps || matches!(cli.debug, Some(Some(_))) {
+        let refusal = Refusal::new(
+            "worker.health_read_only_options",
+            "headroom writes no debug file and discovers no MCP server",
+        );
+        Err(refusal.then("Remove --debug=FILE and --discover-mcps."))
+    } else {
+        dispatch(cli.command, globals)
+    };
+    outcome.unwrap_or_else(|refusal| {
+        report_refusal(name, &refusal, json);
+        refused
+    })
+}
+
+fn dispatch(command: Command, globals: Globals) -> Result<u8, Refusal> {
+    match command {
+        Command::Check(args) | Command::Worker(WorkerCommand::Health(args)) => check::execute(args, globals),
+        Command::Run(args) => run::execute("run", args, globals),
+        Command::Build(args) => run::execute("build", args, globals),
+        Command::Test(args) => run::execute("test", args, globals),
+        Command::Package(args) => run::execute("package", args, globals),
+        Command::Lease(args) => lease::execute(args, globals),
+        Command::Cleanup(args) | Command::Worker(WorkerCommand::Cleanup(args)) => cleanup::execute(args, globals),
+        Command::Why(args) => why::execute(args, globals),
+        Command::Watch(args) => watch::execute(args, globals),
+        Command::Hook(args) => hook::execute(args, globals),
+    }
+}
+
+/// Writes a refusal to stderr.
+fn report_refusal(command: &str, refusal: &Refusal, as_json: bool) {
+    if as_json {
+        return console::err(&json::refusal(command, refusal));
+    }
+    let label = text::paint(text::health_style(worker_headroom_core::Health::Critical).bold(), "error:");
+    let next_step = refusal.next_step.as_ref().map(|step| format!("  {}\n", text::printable(step)));
+    console::err(&format!("{label} {}\n{}", text::printable(&refusal.message), next_step.unwrap_or_default()));
+}

@@ -1,0 +1,64 @@
+//! Help and usage errors. clap's own exit status, 2, would read as "retry".
+
+use std::ffi::OsString;
+
+use clap::error::{ContextKind, ErrorKind};
+
+use super::{REFUSED, RUN_REFUSED, report_refusal};
+use crate::Refusal;
+use crate::report::console;
+
+/// Prints what clap found, and returns the exit status.
+pub fn explain(error: &clap::Error, arguments: &[OsString]) -> u8 {
+    let words: Vec<_> =
+        arguments.iter().skip(1).filter_map(|word| word.to_str()).take_while(|&word| word != "--").collect();
+    let command: Vec<_> = words.iter().copied().filter(|word| !word.starts_with('-')).take(2).collect();
+    let (name, refused) = match command[..] {
+        ["run" | "build" | "test" | "package", ..] => ("run", RUN_REFUSED),
+        ["cleanup", ..] | ["worker", "cleanup"] => ("worker.cleanup", REFUSED),
+        _ => ("worker.health", REFUSED),
+    };
+    match error.kind() {
+        ErrorKind::DisplayHelp | ErrorKind::DisplayVersion => {
+            let _ = console::out(&error.render().ansi().to_string());
+            // To Nagios, 0 would mean that a check ran and passed.
+            let nagios =
+                words.contains(&"--format=nagios") || words.windows(2).any(|pair| pair == ["--format", "nagios"]);
+            if nagios { REFUSED } else { 0 }
+        }
+        ErrorKind::DisplayHelpOnMissingArgumentOrSubcommand => {
+            console::err(&error.render().ansi().to_string());
+            refused
+        }
+        _ => {
+            let json = words.contains(&"--json") || (command.first() == Some(&"worker") && !console::is_terminal());
+            report_refusal(name, &refusal(error), json);
+            refused
+        }
+    }
+}
+
+/// clap's message would repeat the value, which may be a private path or endpoint.
+fn refusal(error: &clap::Error) -> Refusal {
+    let context = |kind| error.get(kind).map(ToString::to_string).filter(|text| !text.is_empty());
+    let is_flag = |text: &String| text.starts_with('-') && text.chars().all(|c| c == '-' || c.is_ascii_alphanumeric());
+    let argument =
+        context(ContextKind::InvalidArg).filter(|text| error.kind() != ErrorKind::UnknownArgument || is_flag(text));
+    let problem = match (error.kind(), std::error::Error::source(error), context(ContextKind::ValidValue)) {
+        (_, Some(rule), _) => rule.to_string(),
+        (_, _, Some(values)) => format!("must be one of {values}"),
+        (ErrorKind::InvalidValue, ..) => "needs a value".to_owned(),
+        (ErrorKind::MissingRequiredArgument, ..) => "is required".to_owned(),
+        (ErrorKind::ArgumentConflict, ..) => match context(ContextKind::PriorArg) {
+            Some(other) if Some(&other) != argument.as_ref() => format!("cannot be used with {other}"),
+            _ => "may be given only once".to_owned(),
+        },
+        (kind, ..) => kind.to_string(),
+    };
+    let message = argument.map_or_else(|| problem.clone(), |argument| format!("{argument}: {problem}"));
+    let suggestion = context(ContextKind::SuggestedArg).or_else(|| context(ContextKind::SuggestedSubcommand));
+    Refusal::usage(message).then(match suggestion {
+        Some(suggestion) => format!("Did you mean {suggestion}?"),
+        None => "Add --help to see the flags and examples.".to_owned(),
+    })
+}

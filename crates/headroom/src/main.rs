@@ -1,0 +1,5 @@
+//! The `headroom` command.
+
+fn main() {
+    worker_headroom::main()
+}

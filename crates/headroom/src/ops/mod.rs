@@ -1,0 +1,12 @@
+//! The commands' work. This layer owns the clock and the retries.
+
+pub mod check;
+pub mod ci_hook;
+pub mod cleanup;
+pub mod fleet;
+pub mod history;
+pub mod lease;
+pub mod run;
+pub mod slurm;
+pub mod watch;
+pub mod why;

@@ -1,0 +1,35 @@
+//! The one supervisor of every probe: a deadline, output caps, a scrubbed environment, no shell and a tree kill.
+
+mod helper;
+mod supervised;
+
+use std::ffi::OsStr;
+use std::process::Command;
+use std::time::Duration;
+
+pub use self::{
+    helper::{Helper, Task, TaskEntry, entry},
+    supervised::{Caps, Finished, Stop, Supervised},
+};
+pub use crate::sys::process::Exit;
+
+/// What any program needs in order to start.
+const ESSENTIAL_VARIABLES: [&str; 6] = ["PATH", "TEMP", "TMP", "SystemRoot", "SYSTEMROOT", "WINDIR"];
+
+/// A command that inherits only the essential variables.
+pub fn scrubbed(program: impl AsRef<OsStr>) -> Command {
+    let mut command = Command::new(program);
+    command.env_clear();
+    inherit(&mut command, ESSENTIAL_VARIABLES);
+    command
+}
+
+/// Passes on those of `names` that are set.
+pub fn inherit<'a>(command: &mut Command, names: impl IntoIterator<Item = &'a str>) {
+    command.envs(names.into_iter().filter_map(|name| Some((name, std::env::var_os(name)?))));
+}
+
+/// Collects the children that have been killed. Their ends overlap other work until this is called.
+pub fn reap() {
+    crate::sys::process::reap(Duration::from_millis(25));
+}

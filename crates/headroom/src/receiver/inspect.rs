@@ -1,0 +1,86 @@
+//! One check on the worker: storage beside pressure, then the cleanup scan if storage is short.
+
+use std::thread;
+use std::time::{Duration, Instant};
+
+use worker_headroom_core::config::{CleanupPolicy, Place, Role};
+use worker_headroom_core::evidence::{Evidence, Fault, Reading};
+use worker_headroom_core::wire::exchange::{Inspect, Measure, Part};
+use worker_headroom_core::{Status, capacity, pressure as judge, units};
+
+use super::{cleanup, ledger, pressure, storage};
+use crate::clock;
+
+pub fn serve(request: &Inspect, started: Instant, emit: &mut dyn FnMut(Part)) {
+    let deadline = answer_by(started, request.deadline_ms);
+    let mut observe = || {
+        let deadline = deadline.min(answer_by(started, request.capacity.probe_timeout_ms));
+        let evidence = ledger::observe(&request.measure, Some(&request.capacity), deadline);
+        let kept = request.cleanup.as_ref().map(|_| evidence.clone());
+        emit(Part::Storage(evidence));
+        kept
+    };
+    let (evidence, samples) = match &request.pressure {
+        None => (observe(), None),
+        Some(policy) => thread::scope(|scope| {
+            let sample = || pressure::sample(policy.sustained_samples, policy.sample_interval_ms, deadline);
+            let beside = thread::Builder::new().spawn_scoped(scope, sample);
+            let evidence = observe();
+            (evidence, Some(beside.map_or_else(|_| sample(), |thread| thread.join().unwrap_or_default())))
+        }),
+    };
+    let findings =
+        request.pressure.as_ref().zip(samples.as_ref()).map(|(policy, samples)| judge::classify(policy, samples));
+    let overloaded = findings.iter().flatten().any(|finding| finding.health.is_short());
+    if let Some(samples) = samples {
+        emit(Part::Pressure(samples));
+    }
+    if let Some((policy, evidence)) = request.cleanup.as_ref().zip(evidence)
+        && capacity::disk_is_short(&capacity::budgets(&request.capacity, &evidence))
+    {
+        let policy = CleanupPolicy {
+            deadline_ms: policy.deadline_ms.min(units::millis(clock::until(deadline))),
+            ..policy.clone()
+        };
+        let policy = if overloaded { policy.for_overloaded_worker() } else { policy };
+        emit(Part::Investigation(cleanup::investigate(&policy, &answering_roles(request, &evidence), deadline)));
+    }
+}
+
+/// When to stop waiting, so that the answer is in hand by the end of the budget.
+pub(super) fn answer_by(started: Instant, budget_ms: u64) -> Instant {
+    let budget = Duration::from_millis(budget_ms);
+    started + budget - (budget / 10).min(Duration::from_millis(50))
+}
+
+/// A scan must not stall on a role that the probe already found hung.
+fn answering_roles(request: &Inspect, evidence: &Evidence) -> Vec<Role> {
+    let roles = request.measure.roles.iter().zip(&evidence.readings);
+    roles.filter(|(_, reading)| reading.sample.volume.is_some()).map(|(role, _)| role.clone()).collect()
+}
+
+/// One reading for each role, in order, before reservations.
+pub fn measure_roles(measure: &Measure, deadline: Instant) -> Vec<Reading> {
+    let directories = measure.roles.iter().filter(|role| role.place.is_directory()).cloned().collect();
+    let directories = Measure { roles: directories, as_user: measure.as_user.clone() };
+    let mut measured =
+        if directories.roles.is_empty() { Vec::new() } else { storage::measure(&directories, deadline) }.into_iter();
+    let reading = |role: &Role| {
+        let failed = |status| Reading::failed(role.alias.clone(), status, None);
+        match role.place {
+            Place::Memory => Reading::of_limits(role.alias.clone(), pressure::memory_limits()),
+            Place::Gpu => Reading::of_limits(role.alias.clone(), pressure::gpu_limits(deadline)),
+            _ => match measured.next() {
+                Some(reading) if role.place == Place::UserCache && is_absent(&reading) => failed(Status::NotApplicable),
+                reading => reading.unwrap_or_else(|| failed(Status::Unavailable)),
+            },
+        }
+    };
+    measure.roles.iter().map(reading).collect()
+}
+
+/// A service user's home is often missing, or another user's.
+fn is_absent(reading: &Reading) -> bool {
+    matches!(reading.fault, Some(Fault::Missing | Fault::NotADirectory))
+        || (reading.fault.is_none() && reading.sample.available_bytes.status() == Status::Denied)
+}

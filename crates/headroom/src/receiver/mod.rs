@@ -1,0 +1,35 @@
+//! What runs on the worker.
+
+pub mod cleanup;
+mod inspect;
+pub mod ledger;
+pub mod litai;
+pub mod places;
+pub mod pressure;
+pub mod session;
+pub mod storage;
+pub mod watchdog;
+
+use std::time::Instant;
+
+use worker_headroom_core::wire::exchange::{Operation, Part};
+
+pub use inspect::measure_roles;
+
+/// Does one operation. Its deadlines count from `started`.
+pub fn serve(operation: &Operation, started: Instant, emit: &mut dyn FnMut(Part)) {
+    match operation {
+        Operation::Inspect(request) => inspect::serve(request, started, emit),
+        Operation::Cleanup(request) => cleanup::serve(request, started, &mut |reply| emit(Part::Cleanup(reply))),
+        Operation::Leases(request) => ledger::serve(request, started, &mut |reply| emit(Part::Leases(reply))),
+    }
+}
+
+/// Runs the helper task called `name`, reading it from stdin.
+pub fn serve_helper(name: &str) -> u8 {
+    let mut tasks = [storage::TASKS, pressure::TASKS, ledger::TASKS, cleanup::TASKS].into_iter().flatten();
+    tasks.find(|(known, _)| *known == name).map_or(watchdog::BAD_REQUEST, |(_, run)| {
+        run();
+        0
+    })
+}

@@ -1,0 +1,45 @@
+//! The error for bad flags, input or state. A failed probe is no refusal: it is an observation.
+
+use std::fmt;
+
+/// Why `headroom` would not do what was asked. It holds no path, endpoint or credential.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Refusal {
+    /// A stable code, such as `cli.usage`.
+    pub code: &'static str,
+    /// What is wrong.
+    pub message: String,
+    /// What to do about it.
+    pub next_step: Option<String>,
+}
+
+impl Refusal {
+    pub(crate) fn new(code: &'static str, message: impl fmt::Display) -> Self {
+        Self { code, message: message.to_string(), next_step: None }
+    }
+
+    /// Bad flags.
+    pub(crate) fn usage(message: impl fmt::Display) -> Self {
+        Self::new("cli.usage", message)
+    }
+
+    /// A bad or changed configuration.
+    pub(crate) fn input(message: impl fmt::Display) -> Self {
+        Self::new("worker.health_input_invalid", message)
+    }
+
+    #[must_use]
+    pub(crate) fn then(mut self, next_step: impl Into<String>) -> Self {
+        self.next_step = Some(next_step.into());
+        self
+    }
+}
+
+impl fmt::Display for Refusal {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        out.write_str(&self.message)?;
+        self.next_step.iter().try_for_each(|step| write!(out, ". {step}"))
+    }
+}
+
+impl std::error::Error for Refusal {}

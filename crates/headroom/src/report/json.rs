@@ -1,0 +1,68 @@
+//! litai's envelopes and health result.
+
+use serde::Serialize;
+use serde_json::{Value, json};
+use worker_headroom_core::{Health, json as canonical};
+
+use super::text;
+use crate::Refusal;
+use crate::ops::check::Checked;
+
+/// One canonical line.
+pub fn line(document: &impl Serialize) -> String {
+    let mut bytes = canonical::canonical(document);
+    bytes.push(b'\n');
+    String::from_utf8(bytes).expect("JSON is UTF-8")
+}
+
+/// The line for a command that ran, whatever it decided.
+pub fn envelope(command: &str, result: impl Serialize) -> String {
+    line(&json!({ "schema": "literate-ai/cli-result@1", "ok": true, "command": command, "result": result }))
+}
+
+/// The line for a refusal, which goes to stderr.
+pub fn refusal(command: &str, refusal: &Refusal) -> String {
+    let message: String = refusal.to_string().chars().take(512).collect();
+    let error = json!({ "code": refusal.code, "message": message });
+    line(&json!({ "schema": "literate-ai/cli-error@1", "ok": false, "command": command, "error": error }))
+}
+
+/// The `result` of a check, as an object that callers may add to.
+pub fn health_result(checked: &Checked) -> Value {
+    let verdict = &checked.verdict;
+    let pressure_status = if verdict.pressure.is_some() { "observed" } else { "not-configured" };
+    let faults: Vec<_> = verdict.faults.iter().map(|(role, fault)| json!({ "role": role, "fault": fault })).collect();
+    json!({
+        "schema": "literate-ai/worker-storage-health-result@1",
+        "scope": "storage",
+        "worker_id": verdict.worker_id(),
+        "decision": verdict.decision,
+        "cause": verdict.cause,
+        "observation": verdict.observation,
+        "assessment": verdict.assessment,
+        "limits": verdict.budgets,
+        "faults": faults,
+        "ledger": verdict.ledger,
+        "alerts": alerts(checked),
+        "pressure": { "status": pressure_status, "findings": verdict.pressure.as_deref().unwrap_or_default() },
+        "cleanup_investigation": checked.investigation,
+    })
+}
+
+fn alerts(Checked { verdict, .. }: &Checked) -> Vec<Value> {
+    let alert = |mut finding: Value, next_action: &str| {
+        finding["worker_id"] = json!(verdict.worker_id());
+        finding["impact"] = json!(verdict.decision);
+        finding["next_action"] = json!(next_action);
+        finding
+    };
+    let storage = verdict.assessment.findings.iter().filter(|finding| finding.health != Health::Healthy);
+    let storage = storage.map(|finding| alert(json!(finding), text::storage_action(finding.health)));
+    let pressure =
+        verdict.pressure.iter().flatten().filter(|finding| finding.health != Health::Healthy).map(|finding| {
+            let mut alert = alert(json!(finding), super::pressure::next_action(finding));
+            alert["roles"] = json!(["worker"]);
+            alert
+        });
+    storage.chain(pressure).collect()
+}

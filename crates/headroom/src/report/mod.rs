@@ -1,0 +1,15 @@
+//! Results for people and for programs.
+
+pub mod cleanup;
+pub mod console;
+pub mod events;
+pub mod fleet;
+pub mod json;
+pub mod live;
+pub mod nagios;
+pub mod npd;
+pub mod pressure;
+pub mod prometheus;
+pub mod run;
+pub mod text;
+pub mod why;

@@ -1,0 +1,43 @@
+use std::fs::File;
+use std::path::{Path, PathBuf};
+use std::{env, io};
+
+use rustix::fs::{Mode, OFlags};
+use worker_headroom_core::OsFamily;
+
+/// The system this was built for.
+pub const OS: OsFamily = if cfg!(target_os = "linux") {
+    OsFamily::Linux
+} else if cfg!(target_os = "macos") {
+    OsFamily::MacOs
+} else {
+    OsFamily::FreeBsd
+};
+
+/// Where the user's programs keep caches.
+pub fn user_cache_directory() -> Option<PathBuf> {
+    base_directory("XDG_CACHE_HOME", if cfg!(target_os = "macos") { "Library/Caches" } else { ".cache" })
+}
+
+/// Where the user's programs keep configuration.
+pub fn user_config_directory() -> Option<PathBuf> {
+    base_directory("XDG_CONFIG_HOME", ".config")
+}
+
+/// Where the administrator keeps configuration.
+pub fn system_config_directory() -> Option<PathBuf> {
+    Some(if cfg!(target_os = "freebsd") { "/usr/local/etc" } else { "/etc" }.into())
+}
+
+// A relative value would start from the current directory, which a job under test controls.
+fn base_directory(variable: &str, beneath_home: &str) -> Option<PathBuf> {
+    let named = env::var_os(variable).map(PathBuf::from).filter(|path| path.is_absolute());
+    named.or_else(|| env::home_dir().filter(|home| home.is_absolute()).map(|home| home.join(beneath_home)))
+}
+
+/// Opens a regular file to read. Anything else, such as a FIFO, fails at once with `InvalidInput`.
+pub fn open_regular(path: &Path) -> io::Result<File> {
+    let flags = OFlags::RDONLY | OFlags::NONBLOCK | OFlags::NOCTTY | OFlags::CLOEXEC;
+    let file = File::from(rustix::fs::open(path, flags, Mode::empty())?);
+    if file.metadata()?.is_file() { Ok(file) } else { Err(io::ErrorKind::InvalidInput.into()) }
+}

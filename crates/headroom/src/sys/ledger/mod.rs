@@ -1,0 +1,1 @@
+//! The files and locks that hold reservations.

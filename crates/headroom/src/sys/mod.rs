@@ -1,0 +1,16 @@
+//! Every call that differs between operating systems, and all `unsafe` code.
+//!
+//! Each topic's `mod.rs` documents one portable interface, and picks the file that implements it.
+
+pub mod account;
+pub mod host;
+pub mod interrupt;
+pub mod job;
+pub mod ledger;
+pub mod open_files;
+pub mod pressure;
+pub mod private_file;
+pub mod process;
+pub mod staging;
+pub mod storage;
+pub mod tree;

@@ -1,0 +1,1 @@
+//! Raw CPU, memory and paging counters.

@@ -1,0 +1,1 @@
+//! Staged copies of the receiver.
