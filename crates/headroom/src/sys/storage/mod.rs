@@ -1,1 +1,38 @@
-//! What a filesystem has left.
+//! Measures one directory through an open descriptor. Nothing is created, changed or synced.
+//!
+//! Each system supplies:
+//!
+//! - `Surveyor`, whose `survey(&mut self, &Path) -> Result<Survey, Failed>` may block for ever on a
+//!   hung mount. It remembers what it learnt of each filesystem, so make one for each check.
+//! - `claim_slot(&Path, deadline) -> Option<Slot>`, to hold while surveying. Only Linux counts them.
+
+#[cfg(unix)]
+mod unix;
+
+#[cfg(target_os = "linux")]
+mod linux;
+#[cfg(target_os = "linux")]
+pub use linux::{Surveyor, claim_slot};
+
+#[cfg(target_os = "macos")]
+#[rustfmt::skip]
+mod macos;
+#[cfg(target_os = "macos")]
+pub use macos::Surveyor;
+
+#[cfg(target_os = "freebsd")]
+#[rustfmt::skip]
+mod freebsd;
+#[cfg(target_os = "freebsd")]
+pub use freebsd::Surveyor;
+
+#[cfg(windows)]
+#[rustfmt::skip]
+mod windows;
+#[cfg(windows)]
+pub use windows::Surveyor;
+
+#[cfg(not(target_os = "linux"))]
+pub fn claim_slot(_: &std::path::Path, _: std::time::Instant) -> Option<impl Sized> {
+    Some(())
+}

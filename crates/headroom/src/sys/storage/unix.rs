@@ -1,0 +1,91 @@
+//! What every Unix can say about an open directory.
+
+use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
+use std::path::Path;
+
+use rustix::fs::{Access, AtFlags, Mode, OFlags, Stat, StatVfs, StatVfsMountFlags};
+use rustix::fs::{accessat, fstat, fstatvfs, open, stat};
+use rustix::io::Errno;
+use worker_headroom_core::evidence::Fault;
+use worker_headroom_core::storage::{Failed, Space, Survey};
+use worker_headroom_core::{LimitKind, Status};
+
+pub const READ_DIRECTORY: OFlags =
+    OFlags::RDONLY.union(OFlags::DIRECTORY).union(OFlags::NONBLOCK).union(OFlags::CLOEXEC);
+
+/// The status of a measurement that `errno` prevented.
+pub fn failed(errno: Errno) -> Failed {
+    match errno {
+        Errno::ACCESS | Errno::PERM => Status::Denied.into(),
+        Errno::NOENT => Failed::because(Status::Unavailable, Fault::Missing),
+        Errno::NOTDIR => Failed::because(Status::Unavailable, Fault::NotADirectory),
+        _ => Status::Unavailable.into(),
+    }
+}
+
+pub fn space(figures: &StatVfs) -> Space {
+    Space {
+        total: figures.f_blocks.saturating_mul(figures.f_frsize),
+        available: figures.f_bavail.saturating_mul(figures.f_frsize),
+        total_inodes: figures.f_files,
+        available_inodes: figures.f_favail,
+    }
+}
+
+pub struct Directory {
+    descriptor: OwnedFd,
+    pub stat: Stat,
+}
+
+#[allow(clippy::unnecessary_cast, reason = "the widths differ between systems")]
+impl Directory {
+    /// Opens exactly this path, following links.
+    pub fn open(path: &Path) -> Result<Self, Errno> {
+        Self::new(open(path, READ_DIRECTORY, Mode::empty())?)
+    }
+
+    pub fn new(descriptor: OwnedFd) -> Result<Self, Errno> {
+        Ok(Self { stat: fstat(&descriptor)?, descriptor })
+    }
+
+    pub fn fd(&self) -> BorrowedFd<'_> {
+        self.descriptor.as_fd()
+    }
+
+    pub fn device(&self) -> u64 {
+        self.stat.st_dev as u64
+    }
+
+    pub fn is(&self, other: &Stat) -> bool {
+        (self.stat.st_dev, self.stat.st_ino) == (other.st_dev, other.st_ino)
+    }
+
+    /// The free space and whether it can be written, without quotas.
+    pub fn survey(&self) -> Result<Survey, Failed> {
+        let figures = fstatvfs(self.fd()).map_err(failed)?;
+        let mut survey = Survey::new(format!("{}:{}", self.device(), figures.f_fsid), space(&figures));
+        let access =
+            if figures.f_flag.contains(StatVfsMountFlags::RDONLY) { Err(Errno::ROFS) } else { self.may_write() };
+        match access {
+            Ok(()) => {}
+            Err(Errno::ROFS) => survey.forbid_writing(LimitKind::ReadOnly, self.device()),
+            // EPERM is an immutable directory.
+            Err(Errno::ACCESS | Errno::PERM) => survey.forbid_writing(LimitKind::Permission, self.stat.st_ino as u64),
+            Err(errno) => return Err(failed(errno)),
+        }
+        Ok(survey)
+    }
+
+    /// Asks the kernel, which knows about access lists, and about what a file server allows.
+    pub fn may_write(&self) -> Result<(), Errno> {
+        let ask = |flags| accessat(self.fd(), c".", Access::WRITE_OK | Access::EXEC_OK, flags);
+        // Only EACCESS counts an ordinary user's capabilities, but old sandboxes refuse its system call.
+        ask(AtFlags::empty()).or_else(|errno| ask(AtFlags::EACCESS).map_err(|_| errno))
+    }
+
+    /// Fails if `path` has come to lead elsewhere.
+    pub fn confirm_at(&self, path: &Path) -> Result<(), Failed> {
+        let same = self.is(&stat(path).map_err(failed)?);
+        same.then_some(()).ok_or(Failed::because(Status::Unavailable, Fault::Replaced))
+    }
+}
