@@ -1,11 +1,20 @@
-//! Reservations.
+//! Reservations: what the ledger holds, what it leaves for the next job, and why a job failed.
 
-use serde::{Deserialize, Serialize};
+mod arguments;
+mod diagnosis;
+mod entry;
+mod hook;
+mod names;
+mod protocol;
+mod room;
 
-/// Work on a worker's ledger.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Request {}
-
-/// A part of its answer.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Reply {}
+pub use arguments::{decode_argument, encode_argument};
+pub use diagnosis::{Diagnosis, OomEvidence, Peak, Sightings};
+pub use entry::{
+    Baseline, Directory, Ending, Entry, Fate, Kind, Need, Note, Notes, Process, Quantity, Record, Signal, State,
+    Status, Tenure, Term,
+};
+pub use hook::{Capped, cap_needs, parse_needs};
+pub use names::{DirectoryId, FileName, LeaseId, Lineage};
+pub use protocol::{Listed, ListedNeed, Obstacle, OomCount, Reply, Request, Reservation, Reserve};
+pub use room::{Credits, Ledger, Viewer, needs_of};

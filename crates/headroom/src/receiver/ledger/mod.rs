@@ -1,19 +1,52 @@
-//! The worker's reservations.
+//! The worker's ledger of reservations: a directory with one locked file for each.
+//!
+//! No lock is needed for safety. A job publishes its entry, and only then reads the others and measures. Of any two
+//! jobs, one therefore sees the other, and a job that has ended since is in the measurement. The ledger's own lock
+//! only spares jobs that arrive together from all seeing each other and all backing off, so a process that is
+//! suspended while it has the lock delays the others and stops none.
 
-use std::time::Instant;
+mod book;
+mod claim;
+mod credit;
+mod lease;
+mod location;
+mod look;
+mod reserve;
+mod seat;
+mod survey;
+mod wrapper;
 
-use worker_headroom_core::Status;
-use worker_headroom_core::capacity::CapacityPolicy;
-use worker_headroom_core::evidence::Evidence;
+use std::time::{Duration, Instant};
+
 use worker_headroom_core::leases::{Reply, Request};
-use worker_headroom_core::wire::exchange::Measure;
 
-pub const TASKS: &[crate::process::TaskEntry] = &[];
+use crate::process::{TaskEntry, entry};
 
-/// Measures every role, with the room that reservations leave.
-pub fn observe(measure: &Measure, _policy: Option<&CapacityPolicy>, deadline: Instant) -> Evidence {
-    let readings = super::measure_roles(measure, deadline);
-    Evidence { os_family: crate::sys::host::OS, readings, ledger: Status::NotApplicable }
+pub use claim::{Claim, ClaimError, InUse, claim, in_use};
+pub use credit::LATE_BASELINE_TIME;
+pub use lease::{keep, list};
+pub use location::Unusable;
+pub use look::observe;
+pub use wrapper::{JobEntry, LEASE_VARIABLE};
+
+pub const TASKS: &[TaskEntry] = &[entry::<survey::Survey>(), entry::<credit::Weigh>()];
+
+/// How long reading the ledger may take, where the caller has no deadline of its own.
+const READING_TIME: Duration = Duration::from_secs(5);
+
+/// Answers one request.
+pub fn serve(request: &Request, started: Instant, emit: &mut dyn FnMut(Reply)) {
+    let answer = match request {
+        Request::Reserve(request) => reserve::reserve(request, started),
+        Request::Baseline => {
+            credit::take_late_baselines(started);
+            Ok(Reply::Done(1))
+        }
+        Request::Detach { expires_ms, pid } => lease::detach(*expires_ms, *pid),
+        Request::Finish => Ok(seat::finish()),
+        Request::Release(name) => lease::release(name),
+        Request::Signal(id, signal) => lease::signal(*id, *signal),
+        Request::List => list().map(Reply::Listed),
+    };
+    emit(answer.unwrap_or_else(|unusable| Reply::Refused(unusable.to_string())));
 }
-
-pub fn serve(_request: &Request, _started: Instant, _emit: &mut dyn FnMut(Reply)) {}

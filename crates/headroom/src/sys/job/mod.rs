@@ -1,1 +1,69 @@
-//! Running a job as if unwrapped.
+//! Runs the user's command as if nothing stood between it and the caller, and tells whether a
+//! process that a reservation names is still there.
+//!
+//! | Item | Contract |
+//! |---|---|
+//! | `Job::spawn(command, &Setup)` | Starts it with our stdio, terminal and signal dispositions. One job at a time. |
+//! | `Job::id()` | Its process id. |
+//! | `Job::wait(timeout)` | Passes signals on and mirrors stops until an [`Event`] happens. |
+//! | `Job::kill()` | Ends a [`Role::Carrier`] that can no longer carry anything. |
+//! | `start_keeper(command, entry)` | Starts a process that outlives us and holds the entry's job lock. |
+//! | `signal_group(pid, Signal)` | Signals a [`Role::Detached`] job and its children. |
+//! | `exit_code(Status)` | The status to exit with. Dies of the job's signal where the system has signals. |
+//! | `script_fallback(error)` | The shell to retry with, when the file is no executable format. |
+//! | `argument(bytes)` | A command-line argument from the bytes that the controller sent. |
+//! | `identify(pid)` | What tells this process from later ones with its id; `None` if there is none. |
+//! | `fate(&Process, owner)` | Whether it still runs, as seen from here. |
+//! | `ancestors()` | The ids of our parent, its parent and so on, as far as they are known. |
+//! | `private_memory(pid)` | At most what the process and its descendants have taken from the system. |
+
+use std::fs::File;
+
+use worker_headroom_core::leases::{Ending, Signal};
+
+#[cfg(unix)]
+mod signals;
+#[cfg(unix)]
+mod unix;
+#[cfg(unix)]
+pub use unix::*;
+
+#[cfg(target_os = "linux")]
+mod linux;
+#[cfg(target_os = "linux")]
+pub use linux::*;
+
+#[cfg(all(unix, not(target_os = "linux")))]
+mod bsd;
+#[cfg(all(unix, not(target_os = "linux")))]
+pub use bsd::*;
+
+#[cfg(windows)]
+#[rustfmt::skip]
+mod windows;
+#[cfg(windows)]
+pub use windows::*;
+
+pub struct Setup<'a> {
+    pub role: Role,
+    /// The ledger entry whose job lock the new process takes.
+    pub entry: Option<&'a File>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Role {
+    /// The job itself, in our process group.
+    Foreground,
+    /// The job on a remote worker, in a group of its own so that one signal reaches all of it.
+    Detached,
+    /// `ssh` or the like. It ignores signals, which [`Event::Signal`] hands to the caller instead.
+    Carrier,
+}
+
+#[derive(Debug)]
+pub enum Event {
+    Ended(Ending),
+    /// We were signalled. Unless the job is a carrier, it has the signal too.
+    Signal(Signal),
+    TimedOut,
+}

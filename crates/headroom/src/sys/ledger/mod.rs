@@ -1,1 +1,56 @@
-//! The files and locks that hold reservations.
+//! What the reservation ledger needs from the system: a directory that every user may add to,
+//! and locks that end with the process that took them.
+//!
+//! | Item | Contract |
+//! |---|---|
+//! | `packaged_location()`, `fallback_location()` | Where the ledger is when a package made it, and when none did. |
+//! | `make_shared(dir)` | Makes one directory in which each user adds and removes their own files. |
+//! | `may_add_to(dir)` | `Ok` when this user may create files there. |
+//! | `create_locked(path)` | A new file, readable by all, open for appending, locked as [`Lock::Owner`]. It can be renamed and removed while open. |
+//! | `open_entry(path, Access)` | An existing regular file. Never follows a link, never blocks. |
+//! | `is_locked(file, Lock)` | Whether another process holds that lock. Takes no lock itself. |
+//! | `try_turn(dir)` | An exclusive lock on the whole ledger, held until dropped; `None` while another process has it. |
+//! | `current_user()`, `may_remove(owner)` | Who we are, as in [`Entry::owner`], and whose files we may remove. |
+//! | `directory_id(path)` | What identifies a directory by any route to it. |
+//! | `may_share_blocks(path)` | False only where a file's blocks are certainly its own. |
+//! | `boot_id()` | Changes at each boot, where the system tells. |
+//!
+//! On Unix a process loses its locks on a file when it closes any descriptor of that file, so a
+//! process must never open an entry that it holds.
+
+use std::fs::File;
+use std::time::SystemTime;
+
+#[cfg(unix)]
+mod unix;
+#[cfg(unix)]
+pub use unix::*;
+
+#[cfg(windows)]
+#[rustfmt::skip]
+mod windows;
+#[cfg(windows)]
+pub use windows::*;
+
+/// The two independent locks on an entry.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Lock {
+    /// Held by the process that made the entry.
+    Owner,
+    /// Held by the job's first process, and by none of its children.
+    Job,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Access {
+    Read,
+    Append,
+}
+
+/// An open file of the ledger.
+pub struct Entry {
+    pub file: File,
+    pub owner: u32,
+    pub modified: SystemTime,
+    pub length: u64,
+}

@@ -1,0 +1,217 @@
+//! Reads the ledger's files, and sorts the live from the dead.
+
+use std::collections::BTreeSet;
+use std::fs::{self, ReadDir};
+use std::io::{self, Read, Seek};
+use std::path::PathBuf;
+use std::time::{Duration, Instant, SystemTime};
+
+use worker_headroom_core::leases::{
+    DirectoryId, Entry, Fate, FileName, LeaseId, Notes, Process, Record, State, Tenure, Term,
+};
+use worker_headroom_core::units::millis;
+
+use super::{location, seat};
+use crate::sys::ledger::{self as sys, Access, Lock};
+
+/// Far more than 64 roles need.
+const LARGEST_ENTRY: u64 = 1 << 20;
+/// A waiter that has given no sign of life for this long is suspended, and holds nobody back.
+const SILENCE: Duration = Duration::from_secs(2);
+/// A draft is unlocked for a moment after it is made.
+const DRAFT_GRACE: Duration = Duration::from_secs(60);
+
+/// The ledger at one moment.
+pub(super) struct Book {
+    pub directory: PathBuf,
+    pub exists: bool,
+    /// Those that stand.
+    pub entries: Vec<Entry>,
+    /// The ids and owners of files that are locked but make no sense.
+    pub damaged: Vec<(LeaseId, u32)>,
+    pub names: BTreeSet<FileName>,
+    /// Lapsed, and ours to remove.
+    dead: Vec<FileName>,
+}
+
+impl Book {
+    /// Reads the ledger and changes nothing. One that does not exist is empty.
+    pub fn read(deadline: Instant) -> io::Result<Self> {
+        let (directory, files) = location::find()?;
+        let (entries, damaged, names, dead) = Default::default();
+        let mut book = Self { directory, exists: files.is_some(), entries, damaged, names, dead };
+        files.map_or(Ok(()), |files| book.take_in(files, deadline))?;
+        Ok(book)
+    }
+
+    /// Reads the ledger, making it if need be, and removes what has lapsed.
+    pub fn open(deadline: Instant) -> io::Result<Self> {
+        let mut book = Self::read(deadline)?;
+        if !book.exists {
+            location::make(&book.directory)?;
+            book.exists = true;
+        }
+        book.sweep();
+        Ok(book)
+    }
+
+    /// Catches up with entries that came or went. Those already read are not read again.
+    pub fn refresh(&mut self, deadline: Instant) -> io::Result<()> {
+        self.take_in(fs::read_dir(&self.directory)?, deadline)
+    }
+
+    pub fn path(&self, name: FileName) -> PathBuf {
+        self.directory.join(name.to_string())
+    }
+
+    pub fn held(&self) -> impl Iterator<Item = &Entry> {
+        self.entries.iter().filter(|entry| entry.state == State::Held)
+    }
+
+    /// Whether cleanup is at work on a directory that `concerns` accepts.
+    ///
+    /// Never call this while holding a claim: looking at it would release it.
+    pub fn is_claimed(&self, concerns: impl Fn(DirectoryId) -> bool) -> io::Result<bool> {
+        for &name in &self.names {
+            if matches!(name, FileName::Claim(_, target) if concerns(target))
+                && let Some(claim) = self.open_file(name)?
+                && sys::is_locked(&claim.file, Lock::Owner)?
+            {
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    }
+
+    /// Removes lapsed files. Other users' stay until they or root come by, and count for nothing meanwhile.
+    pub fn sweep(&mut self) {
+        let abandoned = |name: FileName| {
+            let unlocked = |file: &sys::Entry| sys::is_locked(&file.file, Lock::Owner).is_ok_and(|locked| !locked);
+            let file = || self.open_file(name).ok().flatten().filter(|file| sys::may_remove(file.owner));
+            match name {
+                FileName::Claim(..) => file().is_some_and(|file| unlocked(&file)),
+                FileName::Draft(_) => file().is_some_and(|file| age(file.modified) > DRAFT_GRACE && unlocked(&file)),
+                // A listing can miss an entry that was added while it ran, so ask again.
+                FileName::Shared(id, _) => {
+                    let entry = FileName::Held(id);
+                    self.dead.contains(&entry) || !(self.names.contains(&entry) || self.path(entry).exists())
+                }
+                FileName::Held(_) | FileName::Waiting(_) => false,
+            }
+        };
+        let abandoned: Vec<_> = self.names.iter().copied().filter(|&name| abandoned(name)).collect();
+        for name in std::mem::take(&mut self.dead).into_iter().chain(abandoned) {
+            let _ = fs::remove_file(self.path(name));
+        }
+    }
+
+    fn take_in(&mut self, files: ReadDir, deadline: Instant) -> io::Result<()> {
+        let in_time = || (Instant::now() < deadline).then_some(()).ok_or(io::ErrorKind::TimedOut);
+        let mut names = BTreeSet::new();
+        for file in files {
+            in_time()?;
+            names.extend(file?.file_name().to_str().and_then(FileName::parse));
+        }
+        let known = std::mem::take(&mut self.names);
+        self.entries.retain(|entry| names.contains(&file_name(entry)));
+        let own = if names.is_empty() { None } else { seat::entry() };
+        for &name in names.difference(&known) {
+            in_time()?;
+            match (name, &own) {
+                (_, Some(own)) if name == file_name(own) => self.entries.push(own.clone()),
+                (FileName::Held(id), _) => self.examine(name, id, State::Held)?,
+                (FileName::Waiting(id), _) => self.examine(name, id, State::Waiting)?,
+                _ => {}
+            }
+        }
+        self.names = names;
+        Ok(())
+    }
+
+    fn examine(&mut self, name: FileName, id: LeaseId, state: State) -> io::Result<()> {
+        let Some(mut opened) = self.open_file(name)? else { return Ok(()) };
+        let owner = opened.owner;
+        loop {
+            let content = read_entry(&opened.file, opened.length)?;
+            match content {
+                Some((record, notes)) if stands(&opened, state, &notes) => {
+                    if state == State::Held || age(opened.modified) < SILENCE {
+                        self.entries.push(Entry { id, state, owner, record, notes });
+                    }
+                    return Ok(());
+                }
+                None if opened.owner_holds() || opened.job_holds() => {
+                    self.damaged.push((id, owner));
+                    return Ok(());
+                }
+                _ => {}
+            }
+            // Its owner may have added the note that keeps it alive, and let go, since we read it.
+            let length = opened.file.metadata()?.len();
+            if length <= opened.length || length > LARGEST_ENTRY {
+                self.dead.extend(sys::may_remove(owner).then_some(name));
+                return Ok(());
+            }
+            opened.length = length;
+            opened.file.rewind()?;
+        }
+    }
+
+    /// `None` for a file that is gone, or is nothing that `headroom` would have made.
+    fn open_file(&self, name: FileName) -> io::Result<Option<sys::Entry>> {
+        use io::ErrorKind::{InvalidData, IsADirectory, NotFound, PermissionDenied, WouldBlock};
+        match sys::open_entry(&self.path(name), Access::Read) {
+            Err(error) if matches!(error.kind(), NotFound | InvalidData | IsADirectory | WouldBlock) => Ok(None),
+            // If the directory itself cannot be searched, the reservations are unknown, not absent.
+            Err(error) if error.kind() == PermissionDenied => match fs::symlink_metadata(self.path(name)) {
+                Err(error) if error.kind() != NotFound => Err(error),
+                _ => Ok(None),
+            },
+            opened => opened.map(Some),
+        }
+    }
+}
+
+pub(super) fn file_name(entry: &Entry) -> FileName {
+    if entry.state == State::Waiting { FileName::Waiting(entry.id) } else { FileName::Held(entry.id) }
+}
+
+/// Reads `length` bytes from the file's position. `None` if they are no entry.
+pub(super) fn read_entry(mut file: &fs::File, length: u64) -> io::Result<Option<(Record, Notes)>> {
+    if length > LARGEST_ENTRY {
+        return Ok(None);
+    }
+    let mut content = vec![0; length as usize];
+    match file.read_exact(&mut content) {
+        Err(error) if error.kind() == io::ErrorKind::UnexpectedEof => Ok(None),
+        read => read.map(|()| Record::parse(&content)),
+    }
+}
+
+fn stands(file: &sys::Entry, state: State, notes: &Notes) -> bool {
+    if state == State::Held { notes.stand(file) } else { file.owner_holds() }
+}
+
+/// A clock that was set back makes a file look as old as the step was long.
+fn age(modified: SystemTime) -> Duration {
+    modified.elapsed().unwrap_or_else(|ahead| ahead.duration())
+}
+
+impl Tenure for sys::Entry {
+    fn owner_holds(&self) -> bool {
+        sys::is_locked(&self.file, Lock::Owner).unwrap_or(true)
+    }
+
+    fn job_holds(&self) -> bool {
+        sys::is_locked(&self.file, Lock::Job).unwrap_or(true)
+    }
+
+    fn fate(&self, process: &Process) -> Fate {
+        crate::sys::job::fate(process, self.owner)
+    }
+
+    fn has_expired(&self, term: &Term) -> bool {
+        let rebooted = term.boot.as_deref().zip(sys::boot_id()).is_some_and(|(then, now)| then != now);
+        rebooted || crate::clock::now_ms() >= term.expires_at_ms || millis(age(self.modified)) > Term::LONGEST_MS
+    }
+}

@@ -1,0 +1,64 @@
+//! Keeps cleanup and jobs out of each other's directories.
+
+use std::collections::HashSet;
+use std::time::Instant;
+
+use worker_headroom_core::leases::{DirectoryId, FileName, Lineage};
+
+use super::READING_TIME;
+use super::book::Book;
+use super::location::{self, Unusable};
+use super::seat::{self, Published};
+
+/// The directories that hold a directory of a running job.
+#[derive(Debug, Default)]
+pub struct InUse(HashSet<DirectoryId>);
+
+impl InUse {
+    fn of(book: &Book) -> Self {
+        Self(book.held().flat_map(|entry| entry.record.directories()).flat_map(Lineage::ids).collect())
+    }
+
+    /// Whether a job has a role, or started, at or beneath `directory`.
+    pub fn contains(&self, directory: DirectoryId) -> bool {
+        self.0.contains(&directory)
+    }
+}
+
+/// Reads which directories are in use, and writes nothing.
+pub fn in_use() -> Result<InUse, Unusable> {
+    Ok(InUse::of(&Book::read(Instant::now() + READING_TIME)?))
+}
+
+/// No job starts in the directory until this is dropped or the process ends. A forked child does not hold it.
+#[derive(Debug)]
+pub struct Claim {
+    _file: Published,
+}
+
+#[derive(Debug)]
+pub enum ClaimError {
+    /// A job is using the directory.
+    Reserved,
+    Unusable(Unusable),
+}
+
+impl From<std::io::Error> for ClaimError {
+    fn from(error: std::io::Error) -> Self {
+        Self::Unusable(error.into())
+    }
+}
+
+/// Claims `target` for removal. The claim is an empty file, so it needs no free block.
+pub fn claim(target: DirectoryId) -> Result<Claim, ClaimError> {
+    let deadline = Instant::now() + READING_TIME;
+    // Not `Book::open`: sweeping would look at our other claims, and so release them.
+    let mut book = Book::read(deadline)?;
+    if !book.exists {
+        location::make(&book.directory)?;
+    }
+    let id = seat::fresh_id()?;
+    let file = Published::new(&book, id, FileName::Claim(id, target), &[])?;
+    book.refresh(deadline)?;
+    if InUse::of(&book).contains(target) { Err(ClaimError::Reserved) } else { Ok(Claim { _file: file }) }
+}

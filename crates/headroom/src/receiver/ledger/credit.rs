@@ -1,0 +1,139 @@
+//! Measures what running jobs have used already, so that it is not charged twice. What is not proven is not credited.
+
+use std::path::Path;
+use std::time::{Duration, Instant};
+
+use serde::{Deserialize, Serialize};
+use worker_headroom_core::LimitKind;
+use worker_headroom_core::evidence::Evidence;
+use worker_headroom_core::leases::{Baseline, Credits, Directory, Entry, Fate, FileName, Kind, Need, Note, Quantity};
+use worker_headroom_core::units::millis;
+
+use super::book::Book;
+use super::seat;
+use crate::process::{Helper, Task};
+use crate::{clock, sys};
+
+/// The longest that a job's start waits for a baseline.
+const EARLY_TIME: Duration = Duration::from_secs(2);
+/// The longest that a baseline is measured for beside a running job.
+pub const LATE_BASELINE_TIME: Duration = Duration::from_secs(5);
+
+/// What each of `needs` has used since its job was admitted.
+pub(super) fn measure(book: &Book, needs: &[(&Entry, usize)], evidence: &Evidence, deadline: Instant) -> Credits {
+    let provable = needs.iter().filter_map(|&(entry, index)| {
+        let need = &entry.record.needs[index];
+        let (subject, start, ceiling) = match &need.directory {
+            Some(_) if book.names.contains(&FileName::Shared(entry.id, index)) => return None,
+            Some(directory) => {
+                let baseline = entry.notes.baselines.iter().find(|baseline| baseline.need == index)?;
+                // Clones grow a directory and take no space, so there the pool must have shrunk as well.
+                let shrunk =
+                    || baseline.pool_available.saturating_sub(pool_available(need, evidence).unwrap_or(u64::MAX));
+                let ceiling = if directory.may_share_blocks { shrunk() } else { u64::MAX };
+                (Subject::Directory(directory.clone()), baseline.usage, ceiling)
+            }
+            None => (Subject::Memory(memory_user(entry, need)?), Quantity::default(), u64::MAX),
+        };
+        Some((subject, ((entry.id, index), start, Quantity { bytes: ceiling, inodes: u64::MAX })))
+    });
+    let (subjects, terms): (Vec<_>, Vec<_>) = provable.unzip();
+    let credits = weigh(subjects, u64::MAX, true, deadline).into_iter().zip(terms);
+    let credits =
+        credits.filter_map(|(now, (key, start, ceiling))| Some((key, now?.minus(start).with(ceiling, u64::min))));
+    credits.filter(|(_, credit)| !credit.is_zero()).collect()
+}
+
+/// The process whose memory a need stands for. A lease's process had memory before the lease.
+fn memory_user(entry: &Entry, need: &Need) -> Option<u32> {
+    let is_memory = need.limits.iter().all(|limit| LimitKind::of(limit) == LimitKind::Memory);
+    let process = entry.notes.process.as_ref().filter(|_| is_memory && entry.notes.kind() == Kind::Job)?;
+    (sys::job::fate(process, entry.owner) == Fate::Running).then_some(process.pid)
+}
+
+fn pool_available(need: &Need, evidence: &Evidence) -> Option<u64> {
+    let mut samples = evidence.readings.iter().map(|reading| &reading.sample);
+    samples.find(|sample| sample.volume.as_ref() == need.limits.first())?.available_bytes.value()
+}
+
+/// Records what the directories of our `needs` hold now. Returns whether any has more than `most_entries`.
+pub(super) fn take_baselines(needs: &[usize], evidence: &Evidence, most_entries: u64) -> bool {
+    if let Some(own) = &mut seat::lock().own {
+        let with_pool = |&need: &usize| Some((need, pool_available(&own.entry.record.needs[need], evidence)?));
+        own.unmeasured = needs.iter().filter_map(with_pool).collect();
+    }
+    record_baselines(most_entries, Instant::now() + EARLY_TIME) > 0
+}
+
+/// Records the baselines that admission had no time for. What the job wrote meanwhile is never credited.
+pub(super) fn take_late_baselines(started: Instant) {
+    record_baselines(u64::MAX, started + LATE_BASELINE_TIME);
+}
+
+/// Returns how many are still missing.
+fn record_baselines(most_entries: u64, deadline: Instant) -> usize {
+    let taken = seat::lock().own.as_mut().map(|own| (own.entry.clone(), std::mem::take(&mut own.unmeasured)));
+    let Some((entry, pending)) = taken else { return 0 };
+    let subjects = pending.iter().filter_map(|&(need, _)| entry.record.needs[need].directory.clone());
+    let usages = weigh(subjects.map(Subject::Directory).collect(), most_entries, false, deadline);
+    let mut seat = seat::lock();
+    let Some(own) = seat.own.as_mut().filter(|own| own.entry.id == entry.id) else { return 0 };
+    for ((need, pool_available), usage) in pending.into_iter().zip(usages) {
+        match usage {
+            // Without its baseline a job is only charged in full.
+            Some(usage) => {
+                drop(seat::append(&own.published.file, &[Note::Baseline(Baseline { need, usage, pool_available })]))
+            }
+            None => own.unmeasured.push((need, pool_available)),
+        }
+    }
+    own.unmeasured.len()
+}
+
+/// The use of each subject that could be measured. A part of a directory is enough for a credit, never for a baseline.
+fn weigh(subjects: Vec<Subject>, most_entries: u64, part_will_do: bool, deadline: Instant) -> Vec<Option<Quantity>> {
+    let mut usages = vec![None; subjects.len()];
+    let task = Weigh { subjects, most_entries, part_will_do, time_ms: millis(clock::until(deadline)) / 10 * 9 };
+    if let Some(Ok(mut helper)) = (!usages.is_empty()).then(|| Helper::start(&task)) {
+        usages.fill_with(|| helper.next(deadline).ok().flatten().flatten());
+    }
+    usages
+}
+
+#[derive(Serialize, Deserialize)]
+enum Subject {
+    Directory(Directory),
+    /// Of this process and its descendants.
+    Memory(u32),
+}
+
+/// Gives the use of each subject in turn.
+#[derive(Serialize, Deserialize)]
+pub(super) struct Weigh {
+    subjects: Vec<Subject>,
+    most_entries: u64,
+    part_will_do: bool,
+    time_ms: u64,
+}
+
+impl Task for Weigh {
+    const NAME: &'static str = "ledger-weigh";
+    type Output = Option<Quantity>;
+
+    fn run(&self, emit: &mut dyn FnMut(Self::Output)) {
+        let deadline = Instant::now() + Duration::from_millis(self.time_ms);
+        let usage = |directory: &Directory| {
+            let path = Path::new(&directory.path);
+            // The path may lead elsewhere now, or from this container.
+            sys::ledger::directory_id(path).ok().filter(|&id| Some(id) == directory.lineage.ids().next())?;
+            let _ = deadline;
+            None::<Quantity>
+        };
+        for subject in &self.subjects {
+            emit(match subject {
+                Subject::Directory(directory) => usage(directory),
+                Subject::Memory(pid) => Some(Quantity { bytes: sys::job::private_memory(*pid), inodes: 0 }),
+            });
+        }
+    }
+}

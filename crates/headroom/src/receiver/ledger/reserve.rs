@@ -1,0 +1,209 @@
+//! Sets room aside for one job, and waits for it in turn.
+
+use std::fs::{self, File};
+use std::io;
+use std::path::Path;
+use std::thread::sleep;
+use std::time::{Duration, Instant};
+
+use worker_headroom_core::capacity::{CapacityPolicy, RolePolicy};
+use worker_headroom_core::evidence::Evidence;
+use worker_headroom_core::leases::{
+    Credits, Entry, Fate, FileName, Kind, Ledger, Need, Obstacle, Record, Reply, Reservation, Reserve, State, needs_of,
+};
+use worker_headroom_core::{Alias, LimitKind};
+
+use super::book::Book;
+use super::location::Unusable;
+use super::{READING_TIME, credit, look, seat, survey};
+use crate::sys;
+
+/// After this long the ledger's lock is taken to be stuck, and the job goes on without it.
+const TURN_WAIT: Duration = Duration::from_millis(500);
+const TICK: Duration = Duration::from_millis(10);
+const HEARTBEAT: Duration = Duration::from_millis(250);
+
+pub(super) fn reserve(request: &Reserve, started: Instant) -> Result<Reply, Unusable> {
+    if seat::entry().is_some_and(|own| own.state == State::Held) {
+        seat::vacate();
+    }
+    let until = started + Duration::from_millis(request.wait_ms);
+    loop {
+        seat::beat();
+        let began = Instant::now();
+        let mut book = Book::open(began + READING_TIME)?;
+        let obstacle = match attempt(&mut book, request).inspect_err(|_| seat::vacate())? {
+            Ok(reservation) => return Ok(Reply::Reserved(reservation)),
+            Err(obstacle) => obstacle,
+        };
+        match obstacle {
+            _ if Instant::now() >= until => return Ok(Reply::Blocked(obstacle)),
+            Obstacle::Room { budget, ahead, .. } if !budget.can_never_fit() => pause(&book, ahead, began, until),
+            Obstacle::Cleanup => pause(&book, 0, began, until),
+            _ => return Ok(Reply::Blocked(obstacle)),
+        }
+    }
+}
+
+/// What was measured, to be weighed against the ledger as often as that changes.
+struct Measured {
+    evidence: Evidence,
+    credits: Credits,
+}
+
+fn attempt(book: &mut Book, request: &Reserve) -> io::Result<Result<Reservation, Obstacle>> {
+    let policy = &request.capacity;
+    let deadline = || Instant::now() + Duration::from_millis(policy.probe_timeout_ms);
+    // With nothing to reserve and no time to wait, the check that follows says all there is to say.
+    let measured = (request.wait_ms > 0 || policy.roles.iter().any(RolePolicy::has_demand)).then(|| {
+        let (evidence, credits) =
+            look::measure_and_credit(book, seat::viewer(), &request.measure, Some(policy), deadline());
+        Measured { evidence, credits }
+    });
+    let weigh = |book: &Book| measured.as_ref().map_or(Ok(Ok(Vec::new())), |measured| weigh(book, request, measured));
+    if let Err(obstacle) = weigh(book)? {
+        return Ok(Err(obstacle));
+    }
+    let Some(mut places) = survey::directories(request, deadline()) else { return Ok(Err(Obstacle::Unmeasured)) };
+
+    let turn = take_turn(&book.directory);
+    book.refresh(Instant::now() + READING_TIME)?;
+    let mut needs = match weigh(book)? {
+        Ok(needs) => needs,
+        Err(obstacle) => return Ok(Err(obstacle)),
+    };
+    for need in &mut needs {
+        need.directory = places.roles.remove(&need.role);
+    }
+    let visits = places.roles.into_values().chain(places.start).map(|directory| directory.lineage).collect();
+    let own = seat::take(book, State::Held, Record { visits, ..record(request, needs) })?;
+    book.refresh(Instant::now() + READING_TIME)?;
+    drop(turn);
+
+    if book.is_claimed(|target| own.record.directories().any(|directory| directory.is_within(target)))? {
+        seat::vacate();
+        return Ok(Err(Obstacle::Cleanup));
+    }
+    let alone = mark_shared_directories(book, &own)?;
+    let evidence = measured.as_ref().map(|measured| &measured.evidence);
+    let limits: Vec<Alias> = own.record.needs.iter().flat_map(|need| need.limits.clone()).collect();
+    Ok(Ok(Reservation {
+        id: own.id,
+        chosen_gpu: evidence.and_then(|evidence| chosen_gpu(evidence, &limits)),
+        limits,
+        lacks_baseline: evidence
+            .is_some_and(|evidence| credit::take_baselines(&alone, evidence, request.baseline_entries)),
+        oom_kills: seat::oom_kills(),
+    }))
+}
+
+/// What the job must reserve, if it fits. If not, it takes or keeps its place in the queue.
+fn weigh(book: &Book, request: &Reserve, measured: &Measured) -> io::Result<Result<Vec<Need>, Obstacle>> {
+    let (policy, Measured { evidence, credits }) = (&request.capacity, measured);
+    let mut ledger = Ledger::new(&book.entries, seat::viewer());
+    let mut shortfall = ledger.shortfall(evidence, policy, credits);
+    if shortfall.is_some() && ledger.enclosing().is_empty() && find_enclosing_job(book) {
+        ledger = Ledger::new(&book.entries, seat::viewer());
+        shortfall = ledger.shortfall(evidence, policy, credits);
+    }
+    let needs = needs(&ledger, policy, measured);
+    let Some(budget) = shortfall else {
+        let measured = needs.iter().all(|need| !need.limits.is_empty());
+        return Ok(if measured { Ok(needs) } else { Err(Obstacle::Unmeasured) });
+    };
+    if ledger.is_deadlocked(evidence, policy, credits) {
+        return Ok(Err(Obstacle::Deadlock));
+    }
+    let (running, ahead) = ledger.rivals(&needs);
+    if !request.queue || budget.can_never_fit() || !ledger.could_fit_later(evidence, policy) {
+        seat::vacate();
+    } else if seat::entry().is_none_or(|own| own.record.needs != needs) {
+        seat::take(book, State::Waiting, record(request, needs))?;
+    }
+    Ok(Err(Obstacle::Room { budget, running: running as u64, ahead: ahead as u64 }))
+}
+
+fn needs(ledger: &Ledger<'_>, policy: &CapacityPolicy, measured: &Measured) -> Vec<Need> {
+    needs_of(policy, &ledger.apply(measured.evidence.clone(), Some(policy), &measured.credits))
+}
+
+fn record(request: &Reserve, needs: Vec<Need>) -> Record {
+    let (since_us, parent) = (seat::since_us(), seat::viewer().parent);
+    Record { label: request.label.clone(), since_us, parent, needs, visits: Vec::new() }
+}
+
+/// `sudo` and `env -i` drop the variable that names the enclosing job, but it is still our ancestor.
+fn find_enclosing_job(book: &Book) -> bool {
+    let jobs = || book.held().filter(|entry| entry.notes.kind() == Kind::Job);
+    let is = |entry: &Entry, pid: u32| {
+        let process = entry.notes.process.as_ref();
+        process.is_some_and(|process| process.pid == pid && sys::job::fate(process, entry.owner) == Fate::Running)
+    };
+    let mut line = std::iter::once(std::process::id()).chain(sys::job::ancestors());
+    let found = line.find_map(|pid| jobs().find(|entry| is(entry, pid))).map(|entry| entry.id);
+    seat::lock().found_parent = found;
+    found.is_some()
+}
+
+fn take_turn(directory: &Path) -> Option<File> {
+    let started = Instant::now();
+    while started.elapsed() < TURN_WAIT {
+        match sys::ledger::try_turn(directory).ok()? {
+            None => sleep(Duration::from_micros(200).max(started.elapsed() / 8)),
+            turn => return turn,
+        }
+    }
+    None
+}
+
+/// Ends the credit of each need whose directory this job writes too. Returns this job's needs that are alone in theirs.
+///
+/// The mark is a file of its own because it must outlast this job, whose files may stay behind.
+fn mark_shared_directories(book: &Book, own: &Entry) -> io::Result<Vec<usize>> {
+    // What a nested job writes is part of what the jobs around it write.
+    let enclosing = Ledger::new(&book.entries, seat::viewer()).enclosing();
+    let mark = |name| match File::create_new(book.path(name)) {
+        Err(error) if error.kind() != io::ErrorKind::AlreadyExists => Err(error),
+        _ => Ok(()),
+    };
+    let mut alone = Vec::new();
+    for (index, need) in own.record.needs.iter().enumerate().filter(|(_, need)| need.directory.is_some()) {
+        let all = book.held().flat_map(|entry| (0..).zip(&entry.record.needs).map(|(at, need)| (entry.id, at, need)));
+        let sharers: Vec<_> =
+            all.filter(|&(id, at, other)| (id, at) != (own.id, index) && need.overlaps(other)).collect();
+        let marks =
+            sharers.iter().filter(|(id, ..)| !enclosing.contains(id)).map(|&(id, at, _)| FileName::Shared(id, at));
+        marks.filter(|name| !book.names.contains(name)).try_for_each(mark)?;
+        alone.extend(sharers.is_empty().then_some(index));
+    }
+    Ok(alone)
+}
+
+fn chosen_gpu(evidence: &Evidence, reserved: &[Alias]) -> Option<Alias> {
+    let is_gpu = |limit: &&Alias| LimitKind::of(limit) == LimitKind::Gpu;
+    let limits = evidence.readings.iter().flat_map(|reading| &reading.sample.quotas).map(|quota| &quota.domain);
+    limits.filter(is_gpu).nth(1).and(reserved.iter().find(is_gpu).cloned())
+}
+
+/// Sleeps until another attempt is worth its cost: soon at the head of the queue, and seldom far back.
+fn pause(book: &Book, ahead: u64, attempted: Instant, until: Instant) {
+    let (cost, began) = (attempted.elapsed(), Instant::now());
+    let place = ahead.min(100) as u32;
+    // Room also appears with no change to the ledger, when a file is deleted or a wrapper is killed.
+    let longest = (TICK * 4 * (place + 1)).max(cost * 8).min(Duration::from_secs(2));
+    let changed = || fs::metadata(&book.directory).and_then(|found| found.modified()).ok();
+    let (unchanged, mut wake) = (changed(), (TICK * place).max(TICK));
+    loop {
+        sleep(wake.saturating_sub(began.elapsed()).min(HEARTBEAT).min(until.saturating_duration_since(Instant::now())));
+        seat::beat();
+        if began.elapsed() >= longest || Instant::now() >= until {
+            return;
+        }
+        if began.elapsed() >= wake {
+            if changed() != unchanged {
+                return;
+            }
+            wake += (TICK * place).max(TICK);
+        }
+    }
+}

@@ -1,0 +1,144 @@
+//! This process's own entry. Locks belong to a process, so the process has one seat, whichever thread asks.
+
+use std::fs::{self, File};
+use std::io::{self, Seek, Write};
+use std::path::{Path, PathBuf};
+use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::time::SystemTime;
+
+use worker_headroom_core::leases::{Entry, FileName, LeaseId, Note, Notes, OomCount, Record, Reply, State, Viewer};
+
+use super::book::{Book, file_name, read_entry};
+use super::wrapper::LEASE_VARIABLE;
+use crate::sys::ledger as sys;
+
+/// A locked file of the ledger, removed when dropped.
+#[derive(Debug)]
+pub(super) struct Published {
+    pub file: File,
+    /// `None` once the file is meant to outlive us.
+    path: Option<PathBuf>,
+}
+
+impl Published {
+    /// The file appears under `name` complete and already locked.
+    pub fn new(book: &Book, id: LeaseId, name: FileName, content: &[u8]) -> io::Result<Self> {
+        let draft = book.path(FileName::Draft(id));
+        let file = sys::create_locked(&draft).inspect_err(|_| drop(fs::remove_file(&draft)))?;
+        let mut published = Self { file, path: Some(draft.clone()) };
+        published.file.write_all(content)?;
+        fs::rename(draft, book.path(name))?;
+        published.path = Some(book.path(name));
+        Ok(published)
+    }
+
+    pub fn path(&self) -> Option<&Path> {
+        self.path.as_deref()
+    }
+
+    pub fn leave_in_place(&mut self) {
+        self.path = None;
+    }
+}
+
+impl Drop for Published {
+    fn drop(&mut self) {
+        if let Some(path) = &self.path {
+            let _ = fs::remove_file(path);
+        }
+    }
+}
+
+pub(super) struct Own {
+    pub entry: Entry,
+    pub published: Published,
+    /// The needs whose directories were too large to measure at admission, and their pools' room then.
+    pub unmeasured: Vec<(usize, u64)>,
+}
+
+pub(super) struct Seat {
+    pub own: Option<Own>,
+    /// When the job first asked. It keeps its place in the queue when a reservation falls through.
+    since_us: Option<u64>,
+    /// The enclosing job, where only the process tree told.
+    pub found_parent: Option<LeaseId>,
+}
+
+static SEAT: Mutex<Seat> = Mutex::new(Seat { own: None, since_us: None, found_parent: None });
+
+pub(super) fn lock() -> MutexGuard<'static, Seat> {
+    SEAT.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+pub(super) fn entry() -> Option<Entry> {
+    lock().own.as_ref().map(|own| own.entry.clone())
+}
+
+pub(super) fn viewer() -> Viewer {
+    let named = std::env::var(LEASE_VARIABLE).ok().and_then(|id| id.parse().ok());
+    let seat = lock();
+    Viewer { own: seat.own.as_ref().map(|own| own.entry.id), parent: seat.found_parent.or(named) }
+}
+
+pub(super) fn since_us() -> u64 {
+    *lock().since_us.get_or_insert_with(|| SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_micros() as u64)
+}
+
+pub(super) fn fresh_id() -> io::Result<LeaseId> {
+    getrandom::u64().map(LeaseId).map_err(|_| io::Error::other("the system gave no random bytes"))
+}
+
+/// Publishes `record`, in place of our present entry.
+pub(super) fn take(book: &Book, state: State, record: Record) -> io::Result<Entry> {
+    let entry = Entry { id: fresh_id()?, state, owner: sys::current_user(), record, notes: Notes::default() };
+    let published = Published::new(book, entry.id, file_name(&entry), &line(&entry.record)?)?;
+    lock().own = Some(Own { entry: entry.clone(), published, unmeasured: Vec::new() });
+    Ok(entry)
+}
+
+/// Withdraws our entry, with the marks that we may remove.
+pub(super) fn vacate() {
+    let Some(own) = lock().own.take() else { return };
+    let directory = own.published.path().and_then(Path::parent).map(Path::to_owned);
+    let Own { entry, published, .. } = own;
+    drop(published);
+    if let Some(directory) = directory.filter(|_| entry.state == State::Held) {
+        for need in 0..entry.record.needs.len() {
+            let _ = fs::remove_file(directory.join(FileName::Shared(entry.id, need).to_string()));
+        }
+    }
+}
+
+/// Shows that the waiter is not suspended.
+pub(super) fn beat() {
+    if let Some(own) = &lock().own {
+        let _ = own.published.file.set_modified(SystemTime::now());
+    }
+}
+
+/// Ends this job's business with the ledger.
+pub(super) fn finish() -> Reply {
+    let ending = lock().own.as_mut().and_then(|own| {
+        let file = &mut own.published.file;
+        file.rewind().ok()?;
+        read_entry(file, file.metadata().ok()?.len()).ok()??.1.ended
+    });
+    vacate();
+    lock().since_us = None;
+    Reply::Finished { ending, oom_kills: oom_kills() }
+}
+
+pub(super) fn oom_kills() -> Option<OomCount> {
+    None
+}
+
+/// Appends in one write, so that a reader sees all of the notes or none.
+pub(super) fn append(mut file: &File, notes: &[Note]) -> io::Result<()> {
+    file.write_all(&notes.iter().map(line).collect::<io::Result<Vec<_>>>()?.concat())
+}
+
+fn line(content: &impl serde::Serialize) -> io::Result<Vec<u8>> {
+    let mut line = serde_json::to_vec(content)?;
+    line.push(b'\n');
+    Ok(line)
+}

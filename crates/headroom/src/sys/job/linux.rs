@@ -1,0 +1,98 @@
+//! Processes as `/proc` shows them.
+
+use std::fs;
+use std::os::unix::fs::MetadataExt;
+use std::sync::OnceLock;
+
+use worker_headroom_core::leases::{Fate, Process};
+
+use crate::sys::ledger::boot_id;
+
+/// Bounds the walks up and down the process tree.
+const MOST_PROCESSES: usize = 4096;
+
+struct Stat {
+    running: bool,
+    parent: u32,
+    started: u64,
+}
+
+fn stat(pid: u32) -> Option<Stat> {
+    let text = fs::read(format!("/proc/{pid}/stat")).ok()?;
+    // The name, in parentheses, may hold anything. Field 3 follows it: see proc_pid_stat(5).
+    let tail = text.rsplit(|&byte| byte == b')').next()?;
+    let fields: Vec<&str> = std::str::from_utf8(tail).ok()?.split_whitespace().collect();
+    let field = |number: usize| fields.get(number - 3);
+    Some(Stat {
+        // A leader that has exited stays a zombie while its other threads run.
+        running: !matches!(*field(3)?, "Z" | "X") || *field(20)? != "1",
+        parent: field(4)?.parse().ok()?,
+        started: field(22)?.parse().ok()?,
+    })
+}
+
+/// Within one scope, process ids and start times mean the same to everyone.
+fn scope() -> Option<&'static str> {
+    static SCOPE: OnceLock<Option<String>> = OnceLock::new();
+    let find = || {
+        let link = |path| fs::read_link(path).ok()?.into_os_string().into_string().ok();
+        // A `/proc` mounted for another namespace numbers processes differently.
+        (link("/proc/self")?.parse() == Ok(std::process::id())).then_some(())?;
+        let time = link("/proc/self/ns/time").unwrap_or_default();
+        Some(format!("{} {} {time}", boot_id()?, link("/proc/self/ns/pid")?))
+    };
+    SCOPE.get_or_init(find).as_deref()
+}
+
+fn exists(pid: u32) -> bool {
+    let pid = i32::try_from(pid).ok().and_then(rustix::process::Pid::from_raw);
+    pid.is_some_and(|pid| rustix::process::test_kill_process(pid) != Err(rustix::io::Errno::SRCH))
+}
+
+pub fn identify(pid: u32) -> Option<Process> {
+    match scope().zip(stat(pid)) {
+        Some((scope, stat)) => stat.running.then(|| Process { pid, started: stat.started, scope: scope.to_owned() }),
+        None => exists(pid).then(|| Process { pid, started: 0, scope: String::new() }),
+    }
+}
+
+pub fn fate(process: &Process, owner: u32) -> Fate {
+    if scope() != Some(&process.scope) {
+        return Fate::Unseen;
+    }
+    let belongs_to_owner =
+        || owner == 0 || fs::metadata(format!("/proc/{}", process.pid)).is_ok_and(|found| found.uid() == owner);
+    match stat(process.pid) {
+        Some(stat) if !stat.running || stat.started != process.started => Fate::Ended,
+        Some(_) if belongs_to_owner() => Fate::Running,
+        // `hidepid` hides other users' processes.
+        None if !exists(process.pid) => Fate::Ended,
+        _ => Fate::Unseen,
+    }
+}
+
+pub fn ancestors() -> Vec<u32> {
+    let parent = |&pid: &u32| stat(pid).map(|stat| stat.parent).filter(|&parent| parent != 0);
+    std::iter::successors(Some(std::process::id()), parent).skip(1).take(MOST_PROCESSES).collect()
+}
+
+pub fn private_memory(pid: u32) -> u64 {
+    let kibibytes = |path: String, key: &str| -> Option<u64> {
+        let text = fs::read_to_string(path).ok()?;
+        text.lines().find_map(|line| line.strip_prefix(key))?.split_whitespace().next()?.parse().ok()
+    };
+    let (mut shares, mut largest) = (0u64, 0);
+    let mut pending = vec![pid];
+    for _ in 0..MOST_PROCESSES {
+        let Some(pid) = pending.pop() else { break };
+        // Shares add up but only the owner may read them. Resident sizes are public, but a forked
+        // child's repeats its parent's.
+        shares = shares.saturating_add(kibibytes(format!("/proc/{pid}/smaps_rollup"), "Pss_Anon:").unwrap_or(0));
+        largest = largest.max(kibibytes(format!("/proc/{pid}/status"), "RssAnon:").unwrap_or(0));
+        for thread in fs::read_dir(format!("/proc/{pid}/task")).into_iter().flatten().flatten() {
+            let children = fs::read_to_string(thread.path().join("children")).unwrap_or_default();
+            pending.extend(children.split_whitespace().filter_map(|child| child.parse::<u32>().ok()));
+        }
+    }
+    shares.max(largest).saturating_mul(1024)
+}

@@ -1,0 +1,142 @@
+//! Entries are held with POSIX record locks. Unlike `flock`, these survive `exec` and are not
+//! inherited by `fork`: a job keeps its reservation and the daemons it starts do not.
+
+use std::fs::{self, File, OpenOptions, Permissions, TryLockError};
+use std::io;
+use std::os::fd::{AsRawFd, RawFd};
+use std::os::unix::fs::{MetadataExt, OpenOptionsExt, PermissionsExt};
+use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
+
+use rustix::fs::Mode;
+use worker_headroom_core::leases::DirectoryId;
+
+use super::{Access, Entry, Lock};
+
+const LINUX: bool = cfg!(target_os = "linux");
+const SHARED: u32 = 0o1777;
+
+pub fn packaged_location() -> PathBuf {
+    if LINUX { "/run/headroom" } else { "/var/run/headroom" }.into()
+}
+
+pub fn fallback_location() -> PathBuf {
+    if LINUX { "/dev/shm/headroom" } else { "/tmp/headroom" }.into()
+}
+
+pub fn make_shared(directory: &Path) -> io::Result<()> {
+    // With the umask in force, a second user could arrive before the `chmod` and be refused.
+    let umask = rustix::process::umask(Mode::empty());
+    let made = rustix::fs::mkdir(directory, Mode::RWXU | Mode::RWXG | Mode::RWXO | Mode::SVTX);
+    rustix::process::umask(umask);
+    made?;
+    // The BSDs ignore the sticky bit in `mkdir`.
+    open_directory(directory, libc::O_NOFOLLOW)?.set_permissions(Permissions::from_mode(SHARED))
+}
+
+pub fn may_add_to(directory: &Path) -> io::Result<()> {
+    use rustix::fs::Access;
+    Ok(rustix::fs::access(directory, Access::WRITE_OK | Access::EXEC_OK)?)
+}
+
+pub fn create_locked(path: &Path) -> io::Result<File> {
+    // Private until locked, so that nobody else can lock it first.
+    let file = OpenOptions::new().read(true).append(true).create_new(true).mode(0o600).open(path)?;
+    take_lock(file.as_raw_fd(), Lock::Owner)?;
+    file.set_permissions(Permissions::from_mode(0o644))?;
+    Ok(file)
+}
+
+pub fn open_entry(path: &Path, access: Access) -> io::Result<Entry> {
+    let file = OpenOptions::new()
+        .read(true)
+        .append(access == Access::Append)
+        .custom_flags(libc::O_NOFOLLOW | libc::O_NONBLOCK | libc::O_NOCTTY)
+        .open(path)
+        .map_err(|error| match error.raw_os_error() {
+            // A link (EMLINK on FreeBSD) or a socket.
+            Some(libc::ELOOP | libc::EMLINK | libc::ENXIO | libc::EOPNOTSUPP) => io::ErrorKind::InvalidData.into(),
+            _ => error,
+        })?;
+    let metadata = file.metadata()?;
+    if !metadata.is_file() {
+        return Err(io::ErrorKind::InvalidData.into());
+    }
+    Ok(Entry { owner: metadata.uid(), modified: metadata.modified()?, length: metadata.len(), file })
+}
+
+fn region(lock: Lock) -> libc::flock {
+    // SAFETY: `flock` holds only integers, for which zero is valid.
+    let mut region: libc::flock = unsafe { std::mem::zeroed() };
+    region.l_whence = libc::SEEK_SET as _;
+    region.l_start = lock as _;
+    region.l_len = 1;
+    region
+}
+
+/// A write lock, which only the file's owner can take. Safe to call between `fork` and `exec`.
+pub(in crate::sys) fn take_lock(descriptor: RawFd, lock: Lock) -> io::Result<()> {
+    let mut region = region(lock);
+    region.l_type = libc::F_WRLCK as _;
+    // SAFETY: `F_SETLK` reads one `flock`, which outlives the call.
+    match unsafe { libc::fcntl(descriptor, libc::F_SETLK, &raw const region) } {
+        -1 => Err(io::Error::last_os_error()),
+        _ => Ok(()),
+    }
+}
+
+pub fn is_locked(file: &File, lock: Lock) -> io::Result<bool> {
+    let mut region = region(lock);
+    // Asking about a read lock ignores other read locks, which any user could take.
+    region.l_type = libc::F_RDLCK as _;
+    // SAFETY: `F_GETLK` reads and writes one `flock`, which outlives the call.
+    match unsafe { libc::fcntl(file.as_raw_fd(), libc::F_GETLK, &raw mut region) } {
+        -1 => Err(io::Error::last_os_error()),
+        _ => Ok(region.l_type != libc::F_UNLCK as libc::c_short),
+    }
+}
+
+pub fn try_turn(directory: &Path) -> io::Result<Option<File>> {
+    let directory = open_directory(directory, 0)?;
+    match directory.try_lock() {
+        Ok(()) => Ok(Some(directory)),
+        Err(TryLockError::WouldBlock) => Ok(None),
+        Err(TryLockError::Error(error)) => Err(error),
+    }
+}
+
+fn open_directory(directory: &Path, flags: i32) -> io::Result<File> {
+    OpenOptions::new().read(true).custom_flags(libc::O_DIRECTORY | flags).open(directory)
+}
+
+pub fn current_user() -> u32 {
+    rustix::process::geteuid().as_raw()
+}
+
+pub fn may_remove(owner: u32) -> bool {
+    [0, owner].contains(&current_user())
+}
+
+pub fn directory_id(path: &Path) -> io::Result<DirectoryId> {
+    let metadata = fs::metadata(path)?;
+    Ok(DirectoryId { device: metadata.dev(), inode: metadata.ino() })
+}
+
+#[cfg(target_os = "linux")]
+pub fn may_share_blocks(path: &Path) -> bool {
+    // From linux/magic.h. Neither filesystem can clone a file's blocks.
+    const EXT: u64 = 0xEF53;
+    const TMPFS: u64 = 0x0102_1994;
+    !rustix::fs::statfs(path).is_ok_and(|found| [EXT, TMPFS].contains(&(found.f_type as u64)))
+}
+
+#[cfg(not(target_os = "linux"))]
+pub fn may_share_blocks(_path: &Path) -> bool {
+    true
+}
+
+/// The BSDs and macOS have no such file; their ledgers are emptied at boot or by expiry.
+pub fn boot_id() -> Option<&'static str> {
+    static BOOT: OnceLock<Option<String>> = OnceLock::new();
+    BOOT.get_or_init(|| fs::read_to_string("/proc/sys/kernel/random/boot_id").ok()).as_deref().map(str::trim)
+}
