@@ -1,39 +1,21 @@
-//! Pressure samples and their classifier.
+//! Pressure: kernel counters become samples, and a window of samples becomes findings.
 
-use serde::{Deserialize, Serialize};
+pub mod cgroup;
+pub mod gpu;
+pub mod procfs;
+pub mod series;
 
-use crate::config::PressurePolicy;
-use crate::{Health, Resource, Status};
+mod classifier;
+mod counters;
+mod memory;
+mod wire;
 
-/// One reading of CPU, memory, paging and GPUs.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Sample {}
+pub use classifier::{Finding, classify};
+pub use counters::{
+    Count, Counters, CpuQuota, CpuTime, MemoryActivity, MemoryPool, MemoryScope, MemorySpace, OomKills, RunQueue,
+};
+pub use memory::memory_limits;
+pub use wire::{Gpu, REQUEST_LIMIT, REQUEST_VARIABLE, Request, Response, Sample, Sampling, failed_samples};
 
-/// One judged resource.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Finding {
-    pub resource: Resource,
-    pub health: Health,
-    pub reason: String,
-    pub required: bool,
-    pub measured: Option<u64>,
-    pub threshold: Option<u64>,
-}
-
-/// The samples of a failed exchange.
-pub fn failed_samples(_policy: &PressurePolicy, _status: Status) -> Vec<Sample> {
-    Vec::new()
-}
-
-/// Judges a window of samples, however many arrived.
-pub fn classify(_policy: &PressurePolicy, _samples: &[Sample]) -> Vec<Finding> {
-    let reason = Status::Unsupported.probe_reason();
-    vec![Finding {
-        resource: Resource::Cpu,
-        health: Health::Unknown,
-        reason,
-        required: true,
-        measured: None,
-        threshold: None,
-    }]
-}
+#[cfg(test)]
+mod tests;

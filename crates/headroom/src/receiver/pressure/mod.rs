@@ -1,25 +1,17 @@
 //! Measures CPU, memory, paging and GPUs.
 
-use std::time::Instant;
+mod gpu;
+mod litai;
+mod window;
 
-use worker_headroom_core::pressure::Sample;
-use worker_headroom_core::{Alias, Limit, Status};
+use worker_headroom_core::{Limit, pressure};
+
+pub use self::{gpu::gpu_limits, litai::receive, window::sample};
+pub use crate::sys::pressure::oom_kills;
 
 pub const TASKS: &[crate::process::TaskEntry] = &[];
 
-/// `--pressure-receive`. Returns the exit status.
-pub fn receive() -> u8 {
-    super::watchdog::BAD_REQUEST
-}
-
-pub fn sample(_samples: u32, _interval_ms: u64, _deadline: Instant) -> Vec<Sample> {
-    Vec::new()
-}
-
+/// The memory of the host, and of the tightest cgroups that this process is charged to. Never empty.
 pub fn memory_limits() -> Vec<Limit> {
-    vec![Limit::missing(Alias::known("memory-unobserved"), Status::Unsupported)]
-}
-
-pub fn gpu_limits(_deadline: Instant) -> Vec<Limit> {
-    vec![Limit::missing(Alias::known("gpu-unobserved"), Status::Unsupported)]
+    pressure::memory_limits(crate::sys::pressure::memory_pools())
 }

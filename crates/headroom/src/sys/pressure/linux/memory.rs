@@ -1,0 +1,140 @@
+//! The memory of the host and of each cgroup that limits it.
+
+use std::path::{Path, PathBuf};
+
+use worker_headroom_core::Status;
+use worker_headroom_core::pressure::cgroup::{self, Version};
+use worker_headroom_core::pressure::{Count, MemoryActivity, MemoryPool, MemoryScope, MemorySpace, OomKills, procfs};
+
+use super::cgroup::{Cgroups, Lineage, id_of};
+use super::{read, read_if_present};
+
+pub(super) struct Memory {
+    groups: Result<Vec<Group>, Status>,
+}
+
+/// A cgroup with a memory limit.
+struct Group {
+    version: Version,
+    id: u64,
+    limit: u64,
+    directory: PathBuf,
+    /// This process's own cgroup, at or beneath `directory`.
+    own: PathBuf,
+}
+
+impl Memory {
+    pub fn open(cgroups: &Cgroups) -> Self {
+        let lineage = cgroups.lineage("memory");
+        Self { groups: lineage.and_then(|lineage| lineage.as_ref().map_or(Ok(Vec::new()), limited_groups)) }
+    }
+
+    pub fn pools(&self) -> Vec<MemoryPool> {
+        self.each().map(|(pool, _)| pool).collect()
+    }
+
+    pub fn pools_with_activity(&self) -> Vec<(MemoryPool, MemoryActivity)> {
+        let host = host_activity();
+        self.each().map(|(pool, group)| (pool, group.map_or(host, |group| group.activity(host)))).collect()
+    }
+
+    fn each(&self) -> impl Iterator<Item = (MemoryPool, Option<&Group>)> {
+        let host = MemoryPool::host(read("/proc/meminfo").and_then(|meminfo| procfs::host_memory(&meminfo)));
+        let hidden =
+            self.groups.as_ref().err().map(|status| MemoryPool { scope: MemoryScope::Hidden, space: Err(*status) });
+        let groups = self.groups.iter().flatten();
+        let limited =
+            groups.map(|group| (MemoryPool { scope: MemoryScope::Group(group.id), space: group.space() }, Some(group)));
+        std::iter::once(host).chain(hidden).map(|pool| (pool, None)).chain(limited)
+    }
+}
+
+fn limited_groups(lineage: &Lineage) -> Result<Vec<Group>, Status> {
+    let mut groups = Vec::new();
+    let version = lineage.version;
+    for (depth, directory) in lineage.directories.iter().rev().enumerate() {
+        let limit = match version {
+            // The topmost cgroup in sight stands in for the ancestors that a container hides.
+            Version::V1 if depth == 0 && lineage.cut_short => {
+                cgroup::inherited_memory_limit(&read(directory.join("memory.stat"))?)?
+            }
+            Version::V1 => cgroup::memory_limit(&read(directory.join("memory.limit_in_bytes"))?)?,
+            Version::V2 => unified_limit(directory)?,
+        };
+        if let Some(limit) = limit {
+            let own = lineage.directories[0].clone();
+            groups.push(Group { version, id: id_of(directory)?, limit, directory: directory.clone(), own });
+        }
+    }
+    Ok(groups)
+}
+
+/// Past `memory.high` a job is not killed, but is slowed almost to a stop.
+fn unified_limit(directory: &Path) -> Result<Option<u64>, Status> {
+    let Some(max) = read_if_present(directory.join("memory.max"))? else {
+        // The controller is off at this level, unless the cgroup itself is gone.
+        return id_of(directory).map(|_| None);
+    };
+    let high = cgroup::memory_limit(&read(directory.join("memory.high"))?)?;
+    Ok(cgroup::memory_limit(&max)?.into_iter().chain(high).min())
+}
+
+impl Group {
+    fn read(&self, name: &str) -> Result<String, Status> {
+        read(self.directory.join(name))
+    }
+
+    fn space(&self) -> Result<MemorySpace, Status> {
+        let reclaimable = cgroup::reclaimable(self.version, &self.read("memory.stat")?)?;
+        let under = |limit, usage| Ok(cgroup::memory_space(limit, procfs::number(&self.read(usage)?)?, reclaimable));
+        if self.version == Version::V2 {
+            return under(self.limit, "memory.current");
+        }
+        let mut space = under(self.limit, "memory.usage_in_bytes")?;
+        // Version 1 may also cap memory and swap together.
+        let with_swap = read_if_present(self.directory.join("memory.memsw.limit_in_bytes"))?;
+        if let Some(limit) = with_swap.map_or(Ok(None), |text| cgroup::memory_limit(&text))? {
+            space.available = space.available.min(under(limit, "memory.memsw.usage_in_bytes")?.available);
+        }
+        Ok(space)
+    }
+
+    /// The host's counters include this group's, so they serve where the kernel keeps none for it.
+    fn activity(&self, host: MemoryActivity) -> MemoryActivity {
+        let stalled_us = self.read("memory.pressure").and_then(|pressure| procfs::full_stall_us(&pressure));
+        // Version 1 counts a kill in the victim's own cgroup, and not in its ancestors.
+        let counted_in = if self.version == Version::V1 { &self.own } else { &self.directory };
+        MemoryActivity {
+            paged_bytes: self.read("memory.stat").and_then(|stat| paged_bytes(&stat)).or(host.paged_bytes),
+            stalled_us: stalled_us.or(host.stalled_us),
+            oom_kills: kills_in(self.version, counted_in).or(host.oom_kills),
+        }
+    }
+}
+
+fn host_activity() -> MemoryActivity {
+    let vmstat = read("/proc/vmstat");
+    let vmstat = vmstat.as_deref().map_err(|status| *status);
+    MemoryActivity {
+        paged_bytes: vmstat.and_then(paged_bytes),
+        stalled_us: read("/proc/pressure/memory").and_then(|pressure| procfs::full_stall_us(&pressure)),
+        oom_kills: vmstat.and_then(|vmstat| procfs::field(vmstat, "oom_kill")),
+    }
+}
+
+fn paged_bytes(stat: &str) -> Count {
+    procfs::swapped_pages(stat)?.checked_mul(rustix::param::page_size() as u64).ok_or(Status::Malformed)
+}
+
+fn kills_in(version: Version, directory: &Path) -> Count {
+    let events = if version == Version::V1 { "memory.oom_control" } else { "memory.events" };
+    procfs::field(&read(directory.join(events))?, "oom_kill")
+}
+
+/// From the nearest cgroup that counts kills, or else from the host.
+pub(super) fn oom_kills(cgroups: &Cgroups) -> Option<OomKills> {
+    let lineage = cgroups.lineage("memory").ok().flatten();
+    let own = lineage.and_then(|it| it.directories.iter().find_map(|directory| kills_in(it.version, directory).ok()));
+    let count = own.or_else(|| host_activity().oom_kills.ok())?;
+    Some(OomKills { count, machine_wide: own.is_none() })
+}
