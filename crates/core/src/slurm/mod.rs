@@ -1,1 +1,135 @@
-//! When to drain and resume a Slurm node.
+//! When to drain a Slurm node, and when to give it back.
+
+use crate::verdict::Verdict;
+use crate::{Cause, Health};
+
+/// Starts the reason of every drain of ours, which is how they are told from a person's.
+pub const REASON_PREFIX: &str = "headroom: ";
+
+/// What one check says about the node, as opposed to any job.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Condition {
+    Sound,
+    Sick,
+    Unknown,
+}
+
+impl Condition {
+    /// A job that is too large, or must wait its turn, is no fault of the node.
+    pub fn of(verdict: &Verdict) -> Self {
+        match verdict.cause {
+            Some(Cause::Worker) => Self::Sick,
+            // `job` outranks `unknown` as a cause, and would hide missing evidence.
+            _ if verdict.cause == Some(Cause::Unknown) || lacks_evidence(verdict) => Self::Unknown,
+            _ => Self::Sound,
+        }
+    }
+}
+
+fn lacks_evidence(verdict: &Verdict) -> bool {
+    verdict.assessment.findings.iter().any(|finding| finding.lacks_required_evidence())
+        || verdict.pressure.iter().flatten().any(|finding| finding.required && finding.health == Health::Unknown)
+}
+
+/// Who has the node out of service.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Node {
+    InService,
+    /// With the reason after [`REASON_PREFIX`].
+    DrainedByUs(String),
+    /// A person, Slurm itself or another health check.
+    TakenByOthers,
+}
+
+impl Node {
+    /// Reads the output of `scontrol show node` for one node.
+    pub fn parse(shown: &str) -> Option<Self> {
+        // Free text such as a comment may hold `Reason=` too, but not at the start of a line.
+        let fields = |name| shown.lines().filter_map(move |line| line.trim_start().strip_prefix(name));
+        if fields("NodeName=").count() != 1 {
+            return None;
+        }
+        let state = fields("State=").next()?.split_whitespace().next()?;
+        let is = |word| state.split('+').any(|flag| flag.starts_with(word));
+        // The reason is followed by ` [user@time]`.
+        let reason = fields("Reason=").next().map(|text| text.rsplit_once(" [").map_or(text, |(reason, _)| reason));
+        Some(match reason.map(|reason| reason.strip_prefix(REASON_PREFIX)) {
+            // `scontrol reboot ASAP` relies on the drain flag, whoever set it.
+            _ if is("REBOOT") || is("FAIL") => Self::TakenByOthers,
+            Some(Some(ours)) if is("DRAIN") => Self::DrainedByUs(ours.to_owned()),
+            _ if is("DRAIN") || is("DOWN") => Self::TakenByOthers,
+            _ => Self::InService,
+        })
+    }
+}
+
+crate::word_enum! {
+    /// What to ask of Slurm.
+    pub enum Action {
+        Nothing = "none",
+        Drain = "drain",
+        Resume = "resume",
+    }
+}
+
+/// `reason` would go with a drain. `lasting` is whether an unknown condition has been seen often enough in a row.
+pub fn decide(condition: Condition, lasting: bool, node: &Node, reason: &str) -> Action {
+    match (condition, node) {
+        (_, Node::TakenByOthers) | (Condition::Sound, Node::InService) => Action::Nothing,
+        (Condition::Sound, Node::DrainedByUs(_)) => Action::Resume,
+        (Condition::Unknown, _) if !lasting => Action::Nothing,
+        (_, Node::DrainedByUs(given)) if given == reason => Action::Nothing,
+        _ => Action::Drain,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn node(state: &str, more: &str) -> Option<Node> {
+        Node::parse(&format!("NodeName=n1 Arch=x86_64\n   OS=Linux\n   State={state} ThreadsPerCore=1\n   {more}\n"))
+    }
+
+    #[test]
+    fn only_a_drain_with_our_prefix_is_ours() {
+        let ours = "Reason=headroom: work is full [root@2027-01-02T07:41:36]";
+        for state in ["IDLE+DRAIN", "MIXED+DRAIN", "DOWN+DRAIN+NOT_RESPONDING"] {
+            assert_eq!(node(state, ours), Some(Node::DrainedByUs("work is full".into())));
+        }
+        for (state, more) in [
+            ("IDLE+DRAIN", "Reason=bad fan, not headroom: really [ann@2027-01-02T07:41:36]"),
+            ("IDLE+DRAIN", "Comment=old Reason=headroom: full"),
+            ("DOWN+NOT_RESPONDING", ours),
+            ("IDLE+FAIL", "Reason=dying [ann@2027-01-02T07:41:36]"),
+            ("ALLOCATED+DRAIN+REBOOT_REQUESTED", ours),
+        ] {
+            assert_eq!(node(state, more), Some(Node::TakenByOthers), "{state} {more}");
+        }
+        assert_eq!(node("IDLE+POWERED_DOWN", ""), Some(Node::InService));
+    }
+
+    #[test]
+    fn anything_but_one_node_is_not_understood() {
+        assert_eq!(Node::parse("Node nope not found\n"), None);
+        assert_eq!(node("IDLE", "\nNodeName=n2"), None);
+    }
+
+    #[test]
+    fn actions() {
+        let ours = Node::DrainedByUs("full".into());
+        for (condition, lasting, node, reason, expected) in [
+            (Condition::Sick, false, &Node::InService, "full", Action::Drain),
+            (Condition::Sick, false, &ours, "full", Action::Nothing),
+            (Condition::Sick, false, &ours, "read-only", Action::Drain),
+            (Condition::Sick, false, &Node::TakenByOthers, "full", Action::Nothing),
+            (Condition::Unknown, false, &Node::InService, "timed out", Action::Nothing),
+            (Condition::Unknown, false, &ours, "timed out", Action::Nothing),
+            (Condition::Unknown, true, &Node::InService, "timed out", Action::Drain),
+            (Condition::Sound, false, &ours, "", Action::Resume),
+            (Condition::Sound, false, &Node::TakenByOthers, "", Action::Nothing),
+        ] {
+            assert_eq!(decide(condition, lasting, node, reason), expected, "{condition:?} {node:?}");
+        }
+    }
+}
