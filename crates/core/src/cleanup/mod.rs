@@ -1,36 +1,61 @@
 //! Cleanup records and decisions.
+//!
+//! A [`Scan`] lists each root's children as [`Target`]s. It is reported as an [`Investigation`], or
+//! becomes a [`Proposal`]. An [`Authorization`] binds one proposal, and applying it gives an
+//! [`Outcome`].
+
+mod authorization;
+mod breakdown;
+mod investigation;
+pub mod litai;
+mod outcome;
+mod proposal;
+mod scan;
+mod target;
+
+#[cfg(test)]
+mod tests;
 
 use serde::{Deserialize, Serialize};
 
-use crate::Status;
+pub use authorization::{Authorization, Mismatch};
+pub use breakdown::{Breakdown, BreakdownRequest, DeletedFile, Extent, Node};
+pub use investigation::{Candidate, Investigation, InvestigationStatus};
+pub use outcome::{Obstacle, Outcome, Receipt, Removal};
+pub use proposal::{Goal, Proposal, SkippedRoot, Spared, Subject};
+pub use scan::{Purpose, RootFault, Scan, ScanRequest, Summary};
+pub use target::{ActiveUse, Name, Signs, Standing, Target, TargetKind, candidate_id};
 
-/// A scan for a receiver.
+/// Work for a receiver. None of it deletes anything.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Request {}
-
-/// A part of its answer.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Reply {}
-
-/// The outcome of a scan. It serialises as the result's `cleanup_investigation`.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Investigation {
-    status: String,
+#[serde(rename_all = "kebab-case")]
+pub enum Request {
+    Scan(ScanRequest),
+    Why(BreakdownRequest),
 }
 
-impl Investigation {
-    /// Storage is not short.
-    pub fn not_required() -> Self {
-        Self { status: "not-required".into() }
+impl Request {
+    /// How long the receiver may work on it.
+    pub fn deadline_ms(&self) -> u64 {
+        match self {
+            Self::Scan(scan) => scan.policy.deadline_ms,
+            Self::Why(why) => why.deadline_ms,
+        }
     }
+}
 
-    /// Storage is short, and there is no cleanup policy.
-    pub fn not_configured() -> Self {
-        Self { status: "not-configured".into() }
-    }
-
-    /// The exchange failed with `status` before the scan's answer arrived.
-    pub fn failed(status: Status) -> Self {
-        Self { status: status.to_string() }
-    }
+/// A part of the answer.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Reply {
+    /// How many entries have been examined so far.
+    Progress(u64),
+    /// Targets are sent as they are judged, so a hung one cannot lose the others.
+    Targets(Vec<Target>),
+    /// Ends a scan.
+    Scanned(Summary),
+    /// Ends a [`Request::Why`].
+    Breakdown(Box<Breakdown>),
+    /// Ends a [`Request::Why`] whose directory could not be opened.
+    Unopened(RootFault),
 }

@@ -1,1 +1,90 @@
-//! Directories by handle.
+//! Directories held by handle, so that a rename or a planted link cannot redirect a scan or a
+//! deletion.
+//!
+//! A name is one path component as a [`CStr`](std::ffi::CStr): its own bytes on Unix, WTF-8 on
+//! Windows. No call follows a link (on Windows: any reparse point). Each OS provides:
+//!
+//! | Item | Contract |
+//! |---|---|
+//! | `Dir::open_exact(&Path)` | Opens an absolute, canonical path. Fails if any part is a link. |
+//! | `dir.open(name)` | Opens a child directory. `ErrorKind::CrossesDevices` at a mount point, `NotADirectory` for a link or file. |
+//! | `dir.reopen()` | A second handle with its own read position. |
+//! | `dir.parent()` | Opens `..`. Used only when `spare_handles` is finite. |
+//! | `dir.facts()`, `dir.facts_of(name)` | [`Facts`] of the directory, or of a child. |
+//! | `dir.birth()` | Tells the directory from a later one with the same [`FileId`]; zeros if unknown. |
+//! | `dir.reader()`, `reader.fill(&mut Listing)` | Appends the next entries, without `.` and `..`; `Ok(true)` if more may follow. A handle is read once. |
+//! | `dir.remove_file(name)`, `dir.remove_dir(name)` | Removes a non-directory (a link itself), or an empty directory. |
+//! | `dir.allow_removal()` | Lets the owner remove this directory's entries. |
+//! | `dir.space()` | The [`Space`] of its filesystem. |
+//! | `dir.ancestor(levels)` | The directory that many levels up at this moment; `None` where an open directory cannot be moved. |
+//! | `spare_handles(&Dir, wanted)` | How many more handles can be opened, up to `wanted`; `usize::MAX` where there is no limit. |
+//! | `os_name(&[u8])` | A name's bytes as an `OsString`. |
+
+mod listing;
+pub use listing::{Entry, Listing};
+
+#[cfg(unix)]
+mod unix;
+#[cfg(unix)]
+pub use unix::{Dir, Reader, os_name, spare_handles};
+
+#[cfg(target_os = "linux")]
+mod linux;
+#[cfg(target_os = "linux")]
+use linux as native;
+#[cfg(target_os = "linux")]
+pub(super) use {linux::extended_facts, unix::facts_from};
+
+#[cfg(all(unix, not(target_os = "linux")))]
+mod posix;
+#[cfg(all(unix, not(target_os = "linux")))]
+use posix as native;
+
+#[cfg(windows)]
+#[rustfmt::skip]
+mod windows;
+#[cfg(windows)]
+pub use windows::*;
+
+/// Names one file among all that exist at a moment.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct FileId {
+    pub inode: u64,
+    pub device: u64,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Kind {
+    Directory,
+    Link,
+    /// Regular files, sockets, pipes and devices.
+    File,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Facts {
+    pub id: FileId,
+    pub kind: Kind,
+    /// Bytes of storage in use, which is less than `length` for a sparse file.
+    pub allocated: u64,
+    pub length: u64,
+    /// How many names the file has.
+    pub links: u32,
+    /// Nanoseconds since the Unix epoch.
+    pub modified_ns: i64,
+    /// The owning user id; 0 where users have no numbers.
+    pub owner: u32,
+    /// Something is mounted on this name, and the other facts describe what is mounted.
+    pub is_mount: bool,
+}
+
+/// A filesystem as one of its directories shows it.
+#[derive(Clone, Copy, Debug)]
+pub struct Space {
+    pub total: u64,
+    pub free: u64,
+    /// The part of `free` that an ordinary user may write.
+    pub available: u64,
+    /// `None` where inodes are not counted.
+    pub used_inodes: Option<u64>,
+}

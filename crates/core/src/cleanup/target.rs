@@ -1,0 +1,180 @@
+//! One child of a cleanup root, and whether it may be removed.
+
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
+use serde_json::json;
+
+use crate::config::CleanupRoot;
+use crate::{Alias, Identity};
+
+/// What a scan found out about a target.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Target {
+    pub id: Identity,
+    pub root: Alias,
+    /// Present only if the request asked for names.
+    pub name: Option<Name>,
+    pub kind: TargetKind,
+    /// What deleting it would free. Only a lower bound unless the whole of it was walked.
+    pub bytes: u64,
+    pub entries: u64,
+    /// A checksum of every entry's name, length and modification time.
+    pub contents: u64,
+    /// When its newest completed marker was written, by the worker's clock.
+    pub completed_at_ms: Option<u64>,
+    pub standing: Standing,
+    /// A process that uses it.
+    pub holder: Option<u32>,
+}
+
+impl Target {
+    /// Whether `later`, a newer look at the same target, found the same files.
+    pub fn is_unchanged_in(&self, later: &Self) -> bool {
+        (self.id, self.entries, self.contents) == (later.id, later.entries, later.contents)
+    }
+}
+
+/// Hides a target's name. `instance` tells it from any directory made later under that name.
+pub fn candidate_id(root: &CleanupRoot, name: &[u8], instance: [u64; 3]) -> Identity {
+    Identity::of(&json!({
+        "schema": "literate-ai/worker-cleanup-candidate@1",
+        "root": root.alias,
+        "binding": Identity::of_bytes(root.path.as_bytes()).hex(),
+        "relative": hex::encode(name),
+        "instance": instance.map(|part| part.to_string()),
+    }))
+}
+
+crate::word_enum! {
+    /// Whether a target is a directory.
+    pub enum TargetKind {
+        Directory = "directory",
+        File = "file",
+    }
+}
+
+crate::word_enum! {
+    /// litai's three-way summary of a [`Standing`].
+    pub enum ActiveUse {
+        Active = "active",
+        Inactive = "inactive",
+        Uncertain = "uncertain",
+    }
+}
+
+crate::word_enum! {
+    /// Why a target may be removed, or must stay.
+    pub enum Standing {
+        Completed = "completed",
+        ActiveMarker = "active-marker",
+        Reserved = "reserved",
+        InUse = "in-use",
+        HoldsMount = "holds-mount",
+        HoldsConfigured = "holds-configured-directory",
+        NotADirectory = "not-a-directory",
+        Unreadable = "unreadable",
+        NoCompletedMarker = "no-completed-marker",
+        CutShort = "cut-short",
+        OwnerHidden = "processes-hidden",
+        ReservationsUnknown = "reservations-unknown",
+        /// Eligible, but under the policy's minimum size.
+        TooSmall = "too-small",
+        /// Eligible, but others already cover the amount asked for.
+        NotNeeded = "not-needed",
+    }
+}
+
+impl Standing {
+    /// litai's summary.
+    pub fn active_use(self) -> ActiveUse {
+        match self {
+            Self::Completed | Self::TooSmall | Self::NotNeeded => ActiveUse::Inactive,
+            Self::ActiveMarker | Self::Reserved | Self::InUse => ActiveUse::Active,
+            _ => ActiveUse::Uncertain,
+        }
+    }
+
+    /// The `uncertainty` of a candidate: litai's own words where it has them.
+    pub fn uncertainty(self) -> &'static str {
+        match self {
+            Self::Completed => "configured completed-use marker present",
+            Self::ActiveMarker => "configured active-use marker present",
+            Self::NoCompletedMarker | Self::NotADirectory => "no process ownership proof was collected",
+            _ => self.explanation(),
+        }
+    }
+
+    /// The reason, for a person.
+    pub fn explanation(self) -> &'static str {
+        match self {
+            Self::Completed => "it is marked completed and nothing uses it",
+            Self::ActiveMarker => "it has an active marker",
+            Self::Reserved => "a running job has a reservation on it",
+            Self::InUse => "it is in use by a process",
+            Self::HoldsMount => "it is or contains a mount point",
+            Self::HoldsConfigured => "it is or contains a configured role or cleanup root",
+            Self::NotADirectory => "it is not a directory, so nothing can mark it completed",
+            Self::Unreadable => "part of it could not be read",
+            Self::NoCompletedMarker => "it has no completed marker at its top level",
+            Self::CutShort => "the scan's entry, depth or time budget ran out",
+            Self::OwnerHidden => "its owner's processes cannot be inspected by this user",
+            Self::ReservationsUnknown => "the reservation ledger could not be read",
+            Self::TooSmall => "it is smaller than the policy's minimum",
+            Self::NotNeeded => "other targets already free enough",
+        }
+    }
+}
+
+/// The evidence about one target. The default proves nothing.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Signs {
+    pub is_directory: bool,
+    pub has_completed_marker: bool,
+    pub has_active_marker: bool,
+    /// `None` if the ledger could not be read.
+    pub is_reserved: Option<bool>,
+    pub holder: Option<u32>,
+    pub owner_is_visible: bool,
+    pub holds_mount: bool,
+    pub holds_configured: bool,
+    pub is_unreadable: bool,
+    pub is_cut_short: bool,
+}
+
+impl Signs {
+    /// The first objection to removing it, the most telling first.
+    pub fn standing(&self) -> Standing {
+        let objections = [
+            (self.has_active_marker, Standing::ActiveMarker),
+            (self.is_reserved == Some(true), Standing::Reserved),
+            (self.holder.is_some(), Standing::InUse),
+            (self.holds_mount, Standing::HoldsMount),
+            (self.holds_configured, Standing::HoldsConfigured),
+            (!self.is_directory, Standing::NotADirectory),
+            (self.is_unreadable, Standing::Unreadable),
+            (!self.has_completed_marker, Standing::NoCompletedMarker),
+            (self.is_cut_short, Standing::CutShort),
+            (!self.owner_is_visible, Standing::OwnerHidden),
+            (self.is_reserved.is_none(), Standing::ReservationsUnknown),
+        ];
+        let first = objections.into_iter().find(|&(applies, _)| applies);
+        first.map_or(Standing::Completed, |(_, standing)| standing)
+    }
+}
+
+/// A file name as bytes. It travels as hex.
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Name(pub Vec<u8>);
+
+impl Serialize for Name {
+    fn serialize<S: Serializer>(&self, out: S) -> Result<S::Ok, S::Error> {
+        out.serialize_str(&hex::encode(&self.0))
+    }
+}
+
+impl<'de> Deserialize<'de> for Name {
+    fn deserialize<D: Deserializer<'de>>(input: D) -> Result<Self, D::Error> {
+        let bytes = hex::decode(String::deserialize(input)?);
+        bytes.map(Self).map_err(|_| serde::de::Error::custom("must be hex digits"))
+    }
+}

@@ -1,0 +1,73 @@
+//! What deleting a set of files would really free.
+
+use crate::sys::tree::{Facts, FileId, Kind};
+
+const BLOCK: u64 = 512;
+
+#[derive(Default)]
+pub struct Footprint {
+    sole: Freed,
+    /// One record for each name of a file that has several.
+    shared: Vec<SharedName>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Freed {
+    pub bytes: u64,
+    pub inodes: u64,
+}
+
+/// Packed into 16 bytes, since a package store can hold millions.
+#[derive(Clone, Copy)]
+struct SharedName {
+    file: u64,
+    links: u32,
+    blocks: u32,
+}
+
+/// Folds an identity into one word. Distinct on one device, and all but surely across btrfs
+/// subvolumes.
+pub fn folded(id: FileId) -> u64 {
+    id.inode ^ id.device.wrapping_mul(0x9e37_79b9_7f4a_7c15)
+}
+
+pub fn has_other_names(facts: &Facts) -> bool {
+    facts.links > 1 && facts.kind != Kind::Directory
+}
+
+impl Footprint {
+    pub fn add(&mut self, facts: &Facts) {
+        if has_other_names(facts) {
+            self.shared.push(SharedName {
+                file: folded(facts.id),
+                links: facts.links,
+                blocks: u32::try_from(facts.allocated / BLOCK).unwrap_or(u32::MAX),
+            });
+        } else {
+            self.sole.add(facts.allocated, 1);
+        }
+    }
+
+    pub fn merge(&mut self, mut other: Self) {
+        self.sole.add(other.sole.bytes, other.sole.inodes);
+        self.shared.append(&mut other.shared);
+    }
+
+    /// A file with several names counts once, and only if all of them were seen.
+    pub fn freed(mut self) -> Freed {
+        self.shared.sort_unstable_by_key(|name| name.file);
+        for names in self.shared.chunk_by(|a, b| a.file == b.file) {
+            if names.len() >= names[0].links as usize {
+                self.sole.add(u64::from(names[0].blocks) * BLOCK, 1);
+            }
+        }
+        self.sole
+    }
+}
+
+impl Freed {
+    fn add(&mut self, bytes: u64, inodes: u64) {
+        self.bytes = self.bytes.saturating_add(bytes);
+        self.inodes += inodes;
+    }
+}

@@ -1,0 +1,93 @@
+//! How much a directory holds of its own, which is what a job there has provably written.
+
+use std::ffi::CStr;
+use std::io::{self, ErrorKind};
+use std::path::Path;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::{Arc, Mutex};
+use std::time::Instant;
+
+use super::budget::Budget;
+use super::footprint::Footprint;
+use super::walk::{Place, Visitor, Walker};
+use super::{lock, roots};
+use crate::sys::tree::{Dir, Facts, Kind, Listing};
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Usage {
+    pub bytes: u64,
+    pub inodes: u64,
+    /// If not, the figures are lower bounds.
+    pub complete: bool,
+}
+
+/// Counts allocated blocks, the directory's own included. Mounts, and files that also have a name
+/// outside, are left out. It runs in the calling process, so a hung mount blocks it.
+pub fn usage(path: &Path, deadline: Instant, maximum_entries: u64) -> Usage {
+    let Ok((_, dir)) = roots::open_resolved(path) else {
+        return Usage::default();
+    };
+    let counter = Counter {
+        top: Arc::new(dir),
+        budget: Budget::new(deadline, maximum_entries),
+        footprint: Mutex::default(),
+        has_gaps: AtomicBool::new(false),
+        is_spent: AtomicBool::new(false),
+    };
+    Walker::fitted(&counter.top).walk(&counter, 1, &mut || ());
+    let freed = std::mem::take(&mut *lock(&counter.footprint)).freed();
+    Usage {
+        bytes: freed.bytes,
+        inodes: freed.inodes,
+        complete: !counter.has_gaps.into_inner() && !counter.is_spent.into_inner(),
+    }
+}
+
+struct Counter {
+    top: Arc<Dir>,
+    budget: Budget,
+    footprint: Mutex<Footprint>,
+    has_gaps: AtomicBool,
+    is_spent: AtomicBool,
+}
+
+impl Visitor for Counter {
+    type Scope = ();
+
+    fn begin(&self, _: usize) -> Option<Place<()>> {
+        let facts = self.top.facts();
+        let facts = facts.inspect_err(|error| self.fail(&(), error)).ok()?;
+        lock(&self.footprint).add(&facts);
+        Some(Place::top(self.top.clone(), facts.id, ()))
+    }
+
+    fn visit(&self, place: &Place<()>, listing: &Listing) {
+        let mut footprint = Footprint::default();
+        let paid = self.budget.spend_on(listing, |entry| {
+            if entry.kind != Kind::Directory {
+                match place.facts_of(entry) {
+                    Ok(facts) if facts.is_mount => {}
+                    Ok(facts) => footprint.add(&facts),
+                    Err(error) => self.fail(&(), &error),
+                }
+            }
+        });
+        self.is_spent.fetch_or(!paid, Relaxed);
+        lock(&self.footprint).merge(footprint);
+    }
+
+    fn enter(&self, _: &Place<()>, _: &CStr, facts: &Facts) -> Option<()> {
+        lock(&self.footprint).add(facts);
+        Some(())
+    }
+
+    fn fail(&self, (): &(), error: &io::Error) {
+        if !matches!(error.kind(), ErrorKind::NotFound | ErrorKind::CrossesDevices) {
+            self.has_gaps.store(true, Relaxed);
+        }
+    }
+
+    fn abandons(&self, (): &()) -> bool {
+        self.is_spent.load(Relaxed)
+    }
+}

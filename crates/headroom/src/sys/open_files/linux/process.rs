@@ -1,0 +1,177 @@
+//! What one process holds.
+
+use std::ffi::{CStr, CString, OsString};
+use std::fs::File;
+use std::io::{self, Read};
+use std::os::fd::{AsFd, OwnedFd};
+use std::os::unix::ffi::{OsStrExt, OsStringExt};
+use std::path::{Path, PathBuf};
+
+use rustix::fs::{self, AtFlags, Mode, OFlags};
+use rustix::io::Errno;
+
+use super::{as_path, by_path, columns, number};
+use crate::sys::open_files::{Deleted, Held};
+use crate::sys::tree::{self, Facts, FileId, Kind};
+
+const DIRECTORY: OFlags = OFlags::DIRECTORY.union(OFlags::CLOEXEC);
+
+pub(super) struct Process<'a> {
+    pid: u32,
+    dir: OwnedFd,
+    roots: &'a [&'a Path],
+    /// Whether it is in our mount namespace.
+    pub shares_our_paths: bool,
+    pub held: Vec<Held>,
+    pub sockets: Vec<u64>,
+}
+
+impl<'a> Process<'a> {
+    /// `None` if it runs no program: it has exited, or is a kernel thread.
+    pub fn open(pid: u32, roots: &'a [&'a Path]) -> io::Result<Option<Self>> {
+        let mut dir = fs::open(format!("/proc/{pid}"), DIRECTORY, Mode::empty())?;
+        if !runs_a_program(&dir)? {
+            // The first thread may have exited while others work on.
+            let Some(thread) = live_thread(&dir)? else {
+                return Ok(None);
+            };
+            dir = thread;
+        }
+        Ok(Some(Self { pid, dir, roots, shares_our_paths: true, held: Vec::new(), sockets: Vec::new() }))
+    }
+
+    pub fn collect(&mut self, with_descriptors: bool) -> io::Result<()> {
+        for name in [c"cwd", c"root", c"exe"] {
+            self.follow(name)?;
+        }
+        if with_descriptors {
+            let table = fs::openat(&self.dir, c"fd", DIRECTORY, Mode::empty())?;
+            for entry in fs::Dir::new(table)? {
+                let entry = entry?;
+                let name = entry.file_name().to_bytes();
+                if !name.starts_with(b".") {
+                    self.follow(&CString::new([b"fd/", name].concat())?)?;
+                }
+            }
+            self.collect_mappings()?;
+        }
+        Ok(())
+    }
+
+    pub fn link(&self, name: &CStr) -> Result<PathBuf, Errno> {
+        let text = fs::readlinkat(&self.dir, name, Vec::new())?;
+        Ok(OsString::from_vec(text.into_bytes()).into())
+    }
+
+    pub fn read(&self, name: &CStr) -> io::Result<Vec<u8>> {
+        let file = fs::openat(&self.dir, name, OFlags::CLOEXEC, Mode::empty())?;
+        let mut text = Vec::with_capacity(16 * 1024);
+        File::from(file).read_to_end(&mut text)?;
+        Ok(text)
+    }
+
+    /// Records what one of the process's magic links leads to.
+    fn follow(&mut self, name: &CStr) -> io::Result<()> {
+        let path = match self.link(name) {
+            Ok(path) => Some(path),
+            Err(Errno::NOENT) => return Ok(()),
+            Err(Errno::NAMETOOLONG) => None,
+            Err(error) => return Err(error.into()),
+        };
+        let text = path.as_ref().map(|path| path.as_os_str().as_bytes());
+        if let Some(text) = text.filter(|text| !text.starts_with(b"/")) {
+            let inode = text.strip_prefix(b"socket:[");
+            let inode = inode.and_then(|inode| number(inode.strip_suffix(b"]")?, 10));
+            self.sockets.extend(inode);
+            return Ok(());
+        }
+        let facts = self.facts(name, path.as_deref());
+        let deleted = facts.and_then(|facts| self.deleted(&facts));
+        self.record(facts.map(|facts| facts.id), path, deleted);
+        Ok(())
+    }
+
+    /// Asks for cached attributes only, which a hung mount cannot delay. Without `statx` it asks
+    /// only about the directories of interest.
+    fn facts(&self, name: &CStr, path: Option<&Path>) -> Option<Facts> {
+        match tree::extended_facts(self.dir.as_fd(), name, AtFlags::STATX_DONT_SYNC) {
+            Err(Errno::NOSYS | Errno::PERM) if path.is_none_or(|path| self.is_of_interest(path)) => {
+                let stat = fs::statat(&self.dir, name, AtFlags::empty()).ok()?;
+                Some(tree::facts_from(&stat))
+            }
+            found => found.ok(),
+        }
+    }
+
+    fn is_of_interest(&self, path: &Path) -> bool {
+        !self.shares_our_paths || self.roots.iter().any(|root| path.starts_with(root))
+    }
+
+    fn deleted(&self, facts: &Facts) -> Option<Deleted> {
+        (facts.links == 0 && facts.kind == Kind::File).then(|| {
+            let name = self.read(c"comm").unwrap_or_default();
+            Deleted { allocated: facts.allocated, program: String::from_utf8_lossy(name.trim_ascii_end()).into_owned() }
+        })
+    }
+
+    fn collect_mappings(&mut self) -> io::Result<()> {
+        let mut previous = None;
+        for line in self.read(c"maps")?.split(|&byte| byte == b'\n') {
+            let Some(([range, _, _, device, inode], path)) = columns::<5>(line) else {
+                continue;
+            };
+            if !path.starts_with(b"/") || previous.replace((device, inode)) == Some((device, inode)) {
+                continue;
+            }
+            // Only root may follow `map_files`.
+            let unlinked = path
+                .ends_with(b" (deleted)")
+                .then(|| CString::new([b"map_files/", range].concat()).ok())
+                .and_then(|name| self.facts(&name?, Some(as_path(path))));
+            let deleted = unlinked.and_then(|facts| self.deleted(&facts));
+            let id = unlinked.map(|facts| facts.id);
+            let id = id.or_else(|| mapped_id(device, inode));
+            self.record(id, Some(as_path(path).into()), deleted);
+        }
+        Ok(())
+    }
+
+    fn record(&mut self, id: Option<FileId>, mut path: Option<PathBuf>, deleted: Option<Deleted>) {
+        // Another namespace's path is only a hint: it may match, but cannot rule a match out.
+        if !self.shares_our_paths {
+            self.held.extend(path.take().map(|path| by_path(self.pid, path)));
+        }
+        self.held.push(Held { pid: self.pid, id, path, deleted });
+    }
+}
+
+fn runs_a_program(dir: &OwnedFd) -> io::Result<bool> {
+    match fs::readlinkat_raw(dir, c"exe", &mut [0; 1]) {
+        Ok(_) | Err(Errno::NAMETOOLONG) => Ok(true),
+        Err(Errno::NOENT) => Ok(false),
+        Err(error) => Err(error.into()),
+    }
+}
+
+fn live_thread(process: &OwnedFd) -> io::Result<Option<OwnedFd>> {
+    // `task` has two links of its own and one for each thread.
+    if fs::statat(process, c"task", AtFlags::empty())?.st_nlink <= 3 {
+        return Ok(None);
+    }
+    let threads = fs::openat(process, c"task", DIRECTORY, Mode::empty())?;
+    for entry in fs::Dir::read_from(&threads)? {
+        let thread = fs::openat(&threads, entry?.file_name(), DIRECTORY, Mode::empty())?;
+        if runs_a_program(&thread)? {
+            return Ok(Some(thread));
+        }
+    }
+    Ok(None)
+}
+
+/// From the `fe:01` and `1234` columns of `maps`.
+fn mapped_id(device: &[u8], inode: &[u8]) -> Option<FileId> {
+    let colon = device.iter().position(|&byte| byte == b':')?;
+    let major = number(&device[..colon], 16)? as u32;
+    let minor = number(&device[colon + 1..], 16)? as u32;
+    Some(FileId { device: fs::makedev(major, minor), inode: number(inode, 10)? })
+}

@@ -1,0 +1,138 @@
+//! What every Unix shares: `*at` calls on one name at a time.
+
+use std::ffi::{CStr, OsString};
+use std::io;
+use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
+use std::os::unix::ffi::OsStringExt;
+use std::path::Path;
+
+use rustix::fs::{self, AtFlags, FileType, Mode, OFlags, Stat};
+use rustix::io::Errno;
+
+pub use super::native::Reader;
+use super::{Facts, FileId, Kind, Listing, Space, native};
+
+pub(super) const DIRECTORY: OFlags =
+    OFlags::RDONLY.union(OFlags::DIRECTORY).union(OFlags::NOFOLLOW).union(OFlags::CLOEXEC);
+
+pub struct Dir(OwnedFd);
+
+impl Dir {
+    pub fn open_exact(path: &Path) -> io::Result<Self> {
+        let passing = DIRECTORY | native::PASS_THROUGH;
+        let mut at = fs::open(c"/", passing, Mode::empty())?;
+        for part in path.components() {
+            at = fs::openat(&at, part.as_os_str(), passing, Mode::empty()).map_err(open_error)?;
+        }
+        Self(at).reopen()
+    }
+
+    pub fn open(&self, name: &CStr) -> io::Result<Self> {
+        native::open_on_same_mount(self.fd(), name).map(Self).map_err(open_error)
+    }
+
+    pub fn reopen(&self) -> io::Result<Self> {
+        Ok(Self(fs::openat(&self.0, c".", DIRECTORY, Mode::empty())?))
+    }
+
+    pub fn parent(&self) -> io::Result<Self> {
+        self.open(c"..")
+    }
+
+    pub fn facts(&self) -> io::Result<Facts> {
+        Ok(facts_from(&fs::fstat(&self.0)?))
+    }
+
+    pub fn facts_of(&self, name: &CStr) -> io::Result<Facts> {
+        Ok(native::facts_of(self.fd(), name)?)
+    }
+
+    pub fn birth(&self) -> [u64; 2] {
+        native::birth(self.fd())
+    }
+
+    pub fn reader(&self) -> Reader<'_> {
+        Reader::new(self.fd())
+    }
+
+    pub fn remove_file(&self, name: &CStr) -> io::Result<()> {
+        Ok(fs::unlinkat(&self.0, name, AtFlags::empty())?)
+    }
+
+    pub fn remove_dir(&self, name: &CStr) -> io::Result<()> {
+        Ok(fs::unlinkat(&self.0, name, AtFlags::REMOVEDIR)?)
+    }
+
+    pub fn allow_removal(&self) -> io::Result<()> {
+        let mode = Mode::from_raw_mode(fs::fstat(&self.0)?.st_mode);
+        Ok(fs::fchmod(&self.0, mode | Mode::RWXU)?)
+    }
+
+    pub fn space(&self) -> io::Result<Space> {
+        Ok(native::space(self.fd())?)
+    }
+
+    pub fn ancestor(&self, levels: usize) -> io::Result<Option<FileId>> {
+        let path = "../".repeat(levels) + ".";
+        Ok(Some(facts_from(&fs::statat(&self.0, path, AtFlags::empty())?).id))
+    }
+
+    fn fd(&self) -> BorrowedFd<'_> {
+        self.0.as_fd()
+    }
+}
+
+/// Counts by trying. That also grows the descriptor table now: once threads share it, Linux waits
+/// out an RCU grace period at each growth.
+pub fn spare_handles(dir: &Dir, wanted: usize) -> usize {
+    let held: Vec<OwnedFd> = (0..wanted).map_while(|_| dir.0.try_clone().ok()).collect();
+    held.len()
+}
+
+pub fn os_name(bytes: &[u8]) -> OsString {
+    OsString::from_vec(bytes.to_vec())
+}
+
+/// `O_NOFOLLOW` on a link gives `ELOOP`, or `EMLINK` on FreeBSD.
+fn open_error(error: Errno) -> io::Error {
+    match error {
+        Errno::LOOP | Errno::MLINK => Errno::NOTDIR.into(),
+        other => other.into(),
+    }
+}
+
+pub(super) fn kind_of(file_type: FileType) -> Kind {
+    match file_type {
+        FileType::Directory => Kind::Directory,
+        FileType::Symlink => Kind::Link,
+        _ => Kind::File,
+    }
+}
+
+/// Adds one entry, asking for its type on filesystems that do not list it.
+pub(super) fn list(listing: &mut Listing, dir: BorrowedFd<'_>, name: &CStr, file_type: FileType, inode: u64) {
+    if file_type == FileType::Unknown
+        && let Ok(facts) = native::facts_of(dir, name)
+    {
+        return listing.push_with_facts(name, facts);
+    }
+    listing.push(name, kind_of(file_type), inode);
+}
+
+pub(super) fn nanoseconds(seconds: i64, fraction: i64) -> i64 {
+    seconds.saturating_mul(1_000_000_000).saturating_add(fraction)
+}
+
+#[allow(clippy::unnecessary_cast, reason = "the field types differ by OS")]
+pub(in crate::sys) fn facts_from(stat: &Stat) -> Facts {
+    Facts {
+        id: FileId { device: stat.st_dev as u64, inode: stat.st_ino as u64 },
+        kind: kind_of(FileType::from_raw_mode(stat.st_mode)),
+        allocated: (stat.st_blocks as u64).saturating_mul(512),
+        length: stat.st_size as u64,
+        links: stat.st_nlink as u32,
+        modified_ns: nanoseconds(stat.st_mtime as i64, stat.st_mtime_nsec as i64),
+        owner: stat.st_uid,
+        is_mount: false,
+    }
+}
