@@ -19,7 +19,9 @@ pub fn parse_count(text: &str) -> Result<u64, Invalid> {
 }
 
 fn number(config: &parse_size::Config, text: &str) -> Option<u64> {
-    config.parse_size(text).ok().filter(|&value| value <= LARGEST)
+    // `0.05` is somebody's 5%, not a twentieth of a byte.
+    let bare_fraction = text.contains('.') && text.ends_with(|c: char| c.is_ascii_digit());
+    config.parse_size(text).ok().filter(|&value| value <= LARGEST && !bare_fraction)
 }
 
 /// Reads `2%` or `0.5%` as basis points, rounded up.
@@ -94,7 +96,7 @@ mod tests {
 
     #[test]
     fn doubtful_sizes_are_refused() {
-        for text in ["", "G", "-1", "1,5G", "1,000", "20X", "8EiB", "5%", "1.2.3", "nan"] {
+        for text in ["", "G", "-1", "1,5G", "1,000", "20X", "8EiB", "5%", "1.2.3", "nan", "0.05"] {
             assert!(parse_size(text).is_err(), "{text}");
         }
     }

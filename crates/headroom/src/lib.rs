@@ -4,6 +4,7 @@
 
 mod cli;
 mod clock;
+mod configuration;
 mod ops;
 mod process;
 mod receiver;

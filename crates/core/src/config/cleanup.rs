@@ -2,7 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::Alias;
+use super::{ensure_argv, ensure_count, ensure_text, sort_unique};
+use crate::{Alias, Invalid, ensure};
 
 /// Where finished work may be removed, and how far a scan may go.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -39,4 +40,30 @@ pub struct CleanupRoot {
     pub completed_markers: Vec<String>,
     /// A tool's argv with one whole `{target}` argument; `None` for the built-in remover.
     pub command: Option<Vec<String>>,
+}
+
+impl CleanupRoot {
+    /// Sorts the markers and checks every field. `keys` are the file's names for the two lists and the command.
+    pub(super) fn validated(mut self, [active_key, completed_key, command_key]: [&str; 3]) -> Result<Self, Invalid> {
+        ensure_text(&self.path, 4096, "path")?;
+        ensure_text(&self.recovery, 256, "recovery")?;
+        for (markers, key) in [(&mut self.active_markers, active_key), (&mut self.completed_markers, completed_key)] {
+            ensure_count(markers, 0..=32, key)?;
+            sort_unique(markers, |marker| marker, key)?;
+            for marker in markers {
+                ensure_text(marker, 128, key)?;
+                let is_name = !marker.contains(['/', '\\']) && marker != "." && marker != "..";
+                ensure(is_name, key, "must hold plain file names, with no slash")?;
+            }
+        }
+        let shared = self.active_markers.iter().any(|marker| self.completed_markers.contains(marker));
+        ensure(!shared, completed_key, "must not hold an active marker")?;
+        if let Some(argv) = &self.command {
+            ensure_argv(argv, command_key)?;
+            // As the program, it would run a file that a job wrote.
+            let once = argv.iter().filter(|argument| *argument == "{target}").count() == 1 && argv[0] != "{target}";
+            ensure(once, command_key, "must have {target} as exactly one whole argument")?;
+        }
+        Ok(self)
+    }
 }

@@ -104,12 +104,20 @@ impl Worker {
             _ => (numbered("path"), RoleKind::Workspace),
         };
         let alias = alias.expect("the numbers outlast the roles");
-        let index = self.roles.partition_point(|role| role.alias < alias);
-        let role = Role { alias: alias.clone(), place, typed: typed.map(str::to_owned) };
+        let policy = RolePolicy { role: alias.clone(), kind, ..self.new_role.clone() };
+        if let Some(pressure) = &mut self.pressure {
+            pressure.require_gpu |= kind == RoleKind::Gpu;
+        }
+        Ok(self.insert_role(Role { alias, place, typed: typed.map(str::to_owned) }, policy))
+    }
+
+    /// Adds a role in its sorted place, which it returns, and binds the worker's identity to it.
+    pub(super) fn insert_role(&mut self, role: Role, policy: RolePolicy) -> usize {
+        let index = self.roles.partition_point(|other| other.alias < role.alias);
         self.bindings_identity = Identity::of(&(self.bindings_identity, &role));
         self.roles.insert(index, role);
-        self.capacity.roles.insert(index, RolePolicy { role: alias, kind, ..self.new_role.clone() });
-        Ok(index)
+        self.capacity.roles.insert(index, policy);
+        index
     }
 }
 

@@ -26,6 +26,23 @@ pub struct PressurePolicy {
     pub require_gpu: bool,
 }
 
+impl Default for PressurePolicy {
+    fn default() -> Self {
+        Self {
+            sustained_samples: 5,
+            sample_interval_ms: 250,
+            cpu_warning_basis_points: 9000,
+            // Low enough that a small container is not short merely for being small.
+            minimum_available_memory_bytes: 64 << 20,
+            maximum_paging_bytes_per_second: 1 << 20,
+            minimum_gpu_free_memory_bytes: 1 << 30,
+            require_cpu: false,
+            require_memory: true,
+            require_gpu: false,
+        }
+    }
+}
+
 impl PressurePolicy {
     /// From the first sample to the last.
     pub fn window(&self) -> Duration {

@@ -121,7 +121,7 @@ fn receive(arguments: &[OsString]) -> Option<u8> {
         "--cleanup-investigate" => receiver::cleanup::receive(),
         "--exchange" => receiver::session::receive(rest),
         "--job" => run::remote_job(rest),
-        sys::process::HELPER_FLAG => receiver::serve_helper(rest.first()?.to_str()?),
+        sys::process::HELPER_FLAG => receiver::serve_helper(rest.first()?.to_str()?, crate::configuration::TASKS),
         _ => return None,
     })
 }

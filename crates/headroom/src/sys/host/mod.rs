@@ -3,6 +3,17 @@
 //! Each system gives `OS`, `user_cache_directory`, `user_config_directory`,
 //! `system_config_directory` and `open_regular`.
 
+#[cfg(target_os = "linux")]
+mod linux;
+#[cfg(target_os = "linux")]
+pub use linux::open_if_prompt;
+
+/// `open_regular`, if that is sure not to wait on another mount. Only Linux can tell.
+#[cfg(not(target_os = "linux"))]
+pub fn open_if_prompt(_: &std::path::Path) -> Option<std::io::Result<std::fs::File>> {
+    None
+}
+
 #[cfg(unix)]
 mod unix;
 #[cfg(unix)]

@@ -1,4 +1,5 @@
 use std::fs::File;
+use std::os::fd::OwnedFd;
 use std::path::{Path, PathBuf};
 use std::{env, io};
 
@@ -37,7 +38,12 @@ fn base_directory(variable: &str, beneath_home: &str) -> Option<PathBuf> {
 
 /// Opens a regular file to read. Anything else, such as a FIFO, fails at once with `InvalidInput`.
 pub fn open_regular(path: &Path) -> io::Result<File> {
-    let flags = OFlags::RDONLY | OFlags::NONBLOCK | OFlags::NOCTTY | OFlags::CLOEXEC;
-    let file = File::from(rustix::fs::open(path, flags, Mode::empty())?);
+    regular(rustix::fs::open(path, READ, Mode::empty()))
+}
+
+pub(super) const READ: OFlags = OFlags::RDONLY.union(OFlags::NONBLOCK).union(OFlags::NOCTTY).union(OFlags::CLOEXEC);
+
+pub(super) fn regular(opened: rustix::io::Result<OwnedFd>) -> io::Result<File> {
+    let file = File::from(opened?);
     if file.metadata()?.is_file() { Ok(file) } else { Err(io::ErrorKind::InvalidInput.into()) }
 }

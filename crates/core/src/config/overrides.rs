@@ -1,0 +1,135 @@
+//! The flags' front end: changes to a worker from any configuration.
+
+use std::str::FromStr;
+use std::time::Duration;
+
+use super::{Amount, Need, Place, PressurePolicy, Role, Route, Worker};
+use crate::capacity::{CapacityPolicy, RoleKind, RolePolicy, Share};
+use crate::wire::storage::LONGEST_PROBE_MS;
+use crate::{Alias, Identity, Invalid, ensure, units};
+
+/// An amount to keep free.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Margin {
+    /// On each disk limit.
+    Bytes(u64),
+    /// Of each limit's size.
+    Share(Share),
+}
+
+impl Margin {
+    /// 2% suits a small tmpfs; the ceiling keeps it from setting aside terabytes of a large array.
+    pub const DEFAULT_RESERVE: Self = Self::Share(Share { basis_points: 200, at_most_bytes: Some(10 << 30) });
+    pub const DEFAULT_WARNING: Self = Self::Share(Share { basis_points: 800, at_most_bytes: Some(50 << 30) });
+
+    fn split(self) -> (u64, Option<Share>) {
+        match self {
+            Self::Bytes(bytes) => (bytes, None),
+            Self::Share(share) => (0, Some(share)),
+        }
+    }
+
+    pub(super) fn set_reserve(self, role: &mut RolePolicy) {
+        (role.reserve_bytes, role.reserve_share) = self.split();
+        role.minimum_free_basis_points = 0;
+    }
+
+    pub(super) fn set_warning(self, policy: &mut CapacityPolicy) {
+        (policy.warning_headroom_bytes, policy.warning_share) = self.split();
+    }
+}
+
+impl FromStr for Margin {
+    type Err = Invalid;
+
+    fn from_str(text: &str) -> Result<Self, Invalid> {
+        if text.contains('%') {
+            return units::parse_percent(text).map(|points| Self::Share(Share::points(points)));
+        }
+        units::parse_size(text)
+            .map(Self::Bytes)
+            .map_err(|_| Invalid::rule("must be a size or a percentage, such as 10G, 2% or 0"))
+    }
+}
+
+/// What a command line may change.
+#[derive(Clone, Debug, Default)]
+pub struct Overrides {
+    pub needs: Vec<Need>,
+    pub reserve: Option<Margin>,
+    pub warn: Option<Margin>,
+    pub timeout: Option<Duration>,
+    /// Sample pressure, with the default policy if none is configured.
+    pub pressure: bool,
+    pub require_quota: bool,
+    pub as_user: Option<String>,
+    pub ssh_config: Option<String>,
+    pub no_staging: bool,
+    /// Where a relative path starts on a local worker.
+    pub current_directory: Option<String>,
+}
+
+impl Worker {
+    /// The worker that the flags ask for. With no directory at all, it gets the three default ones.
+    pub fn with_overrides(mut self, flags: &Overrides) -> Result<Self, Invalid> {
+        for role in self.capacity.roles.iter_mut().chain([&mut self.new_role]) {
+            flags.reserve.iter().for_each(|reserve| reserve.set_reserve(role));
+            role.require_quota |= flags.require_quota;
+        }
+        flags.warn.iter().for_each(|warn| warn.set_warning(&mut self.capacity));
+        if flags.pressure && self.pressure.is_none() {
+            let policy = self.pressure.insert(PressurePolicy::default());
+            self.deadline_ms = self.deadline_ms.max(self.capacity.probe_timeout_ms + units::millis(policy.window()));
+        }
+        if let Some(timeout) = flags.timeout {
+            self.set_timeout(timeout).map_err(|error| error.within("--timeout"))?;
+        }
+        if let Some(user) = &flags.as_user {
+            self.bindings_identity = Identity::of(&(self.bindings_identity, user));
+            self.as_user = Some(user.clone());
+        }
+        if let Route::Ssh(ssh) = &mut self.route {
+            ssh.config_file = flags.ssh_config.clone().or(ssh.config_file.take());
+            ssh.receiver.stage &= !flags.no_staging;
+        }
+        if let Route::Exec(exec) = &mut self.route {
+            exec.receiver.stage &= !flags.no_staging;
+        }
+        let base = if self.route == Route::Local { flags.current_directory.clone() } else { self.workspace.clone() };
+        let names_a_directory = |need: &Need| !matches!(need.amount, Amount::Memory(_) | Amount::GpuMemory(_));
+        if !self.roles.iter().any(|role| role.place.is_directory()) && !flags.needs.iter().any(names_a_directory) {
+            self.add_default_roles(base.as_deref().unwrap_or("."));
+        }
+        self.with_needs(&flags.needs, base.as_deref()).map_err(|error| error.within("--need"))
+    }
+
+    /// Makes `timeout` the deadline of the whole check.
+    pub(super) fn set_timeout(&mut self, timeout: Duration) -> Result<(), Invalid> {
+        let timeout_ms = units::millis(timeout);
+        ensure((1..=1_800_000).contains(&timeout_ms), "", "must be from 1ms to 30m")?;
+        let window = self.pressure.as_ref().map(PressurePolicy::window).unwrap_or_default();
+        ensure(
+            timeout > window,
+            "",
+            &format!("must be longer than the pressure window, {}", humantime::format_duration(window)),
+        )?;
+        self.deadline_ms = timeout_ms;
+        self.capacity.probe_timeout_ms = timeout_ms.min(LONGEST_PROBE_MS);
+        // Evidence must outlive the check that gathers it.
+        self.capacity.maximum_age_ms = self.capacity.maximum_age_ms.max(2 * timeout_ms);
+        Ok(())
+    }
+
+    fn add_default_roles(&mut self, workspace: &str) {
+        for (place, kind) in [
+            (Place::Directory(workspace.to_owned()), RoleKind::Workspace),
+            (Place::Temporary, RoleKind::Temp),
+            (Place::UserCache, RoleKind::Cache),
+        ] {
+            let alias = Alias::known(kind.as_str());
+            let policy =
+                RolePolicy { role: alias.clone(), kind, optional: kind == RoleKind::Cache, ..self.new_role.clone() };
+            self.insert_role(Role::new(alias, place), policy);
+        }
+    }
+}

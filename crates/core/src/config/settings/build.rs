@@ -1,0 +1,241 @@
+//! Fills in the defaults of one worker's settings, and checks the rules between them.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use super::keys::{HookKeys, PressureKeys, RoleKeys, RootKeys, ScanKeys, Settings};
+use super::values::Time;
+use crate::capacity::{CapacityPolicy, RoleKind, RolePolicy};
+use crate::config::need::is_rooted;
+use crate::config::route::MappingSchema;
+use crate::config::{
+    Amount, CleanupPolicy, CleanupRoot, EnvironmentMapping, Exec, HealthCommand, HookPolicy, MOST_ROLES, Margin, Need,
+    Place, PressurePolicy, Receiver, Role, Route, Ssh, Worker, ensure_argv, ensure_count, ensure_text, is_plain,
+    sort_unique,
+};
+use crate::{Alias, Identity, Invalid, LARGEST, ensure, ensure_range};
+
+const DEFAULT_TIMEOUT: Duration = Duration::from_secs(5);
+
+impl Settings {
+    /// `ssh` is a destination from the command line.
+    pub(super) fn worker(self, id: Alias, ssh: Option<Ssh>) -> Result<Worker, Invalid> {
+        let route = self.route(ssh)?;
+        let mut new_role = RolePolicy {
+            reserve_inodes: self.reserve_inodes.map_or(0, |count| count.0),
+            require_quota: self.require_quota,
+            require_inodes: self.require_inodes,
+            ..RolePolicy::new(Alias::known("path"), RoleKind::Workspace)
+        };
+        self.reserve.map_or(Margin::DEFAULT_RESERVE, |reserve| reserve.0).set_reserve(&mut new_role);
+        ensure(self.roles.len() <= MOST_ROLES, "roles", "must be at most 64")?;
+        let role = |(alias, keys): (&Alias, &RoleKeys)| {
+            keys.role(alias, &new_role).map_err(|error| error.within(format_args!("roles.{alias}")))
+        };
+        let (roles, policies): (Vec<_>, Vec<_>) = self.roles.iter().map(role).collect::<Result<_, _>>()?;
+        let workspace = self.workspace.as_deref().map(|path| worker_path(Some(path), "workspace")).transpose()?;
+        let identity = Identity::of(&(&id, &route, self.os));
+        let mut worker = Worker {
+            bindings_identity: Identity::of(&(identity, &roles, &self.as_user)),
+            identity,
+            id,
+            os: self.os,
+            route,
+            roles,
+            capacity: self.capacity(policies)?,
+            new_role,
+            pressure: self
+                .pressure
+                .as_ref()
+                .and_then(PressureKeys::policy)
+                .transpose()
+                .map_err(|error| error.within("pressure"))?,
+            cleanup: cleanup_policy(&self.cleanup, &self.scan)?,
+            deadline_ms: 0,
+            recovery_margin_basis_points: self.recovery_margin.map_or(500, |margin| margin.0),
+            workspace: workspace.or_else(|| self.roles.get(&Alias::known("workspace"))?.path.clone()),
+            hook: self.hook.policy(),
+            as_user: self.as_user,
+        };
+        let window = worker.pressure.as_ref().map(PressurePolicy::window).unwrap_or_default();
+        worker
+            .set_timeout(self.timeout.map_or(DEFAULT_TIMEOUT + window, |time| time.0))
+            .map_err(|error| error.within("timeout"))?;
+        let memory = self.need_memory.map(|bytes| Amount::Memory(bytes.0));
+        let gpu = self.need_gpu_memory.map(|bytes| Amount::GpuMemory(bytes.0));
+        worker.with_needs(&memory.into_iter().chain(gpu).map(Need::untargeted).collect::<Vec<_>>(), None)
+    }
+
+    fn capacity(&self, roles: Vec<RolePolicy>) -> Result<CapacityPolicy, Invalid> {
+        let write_heavy = self.write_heavy.unwrap_or(true);
+        ensure(
+            write_heavy || !roles.iter().any(RolePolicy::has_demand),
+            "write_heavy",
+            "must be true if a role has a need",
+        )?;
+        let mut policy = CapacityPolicy {
+            roles,
+            write_heavy,
+            maximum_age_ms: self.max_age.map_or(60_000, Time::millis),
+            probe_timeout_ms: 0,
+            maximum_retries: self.retries.unwrap_or(2),
+            warning_headroom_bytes: 0,
+            warning_share: None,
+            hold_when_exhausted: true,
+        };
+        ensure((1..=3_600_000).contains(&policy.maximum_age_ms), "max_age", "must be from 1ms to 1h")?;
+        ensure_range(policy.maximum_retries, 0..=10, "retries")?;
+        self.warn.map_or(Margin::DEFAULT_WARNING, |warn| warn.0).set_warning(&mut policy);
+        Ok(policy)
+    }
+
+    fn route(&self, typed: Option<Ssh>) -> Result<Route, Invalid> {
+        self.receiver.iter().try_for_each(|path| ensure_text(path, 4096, "receiver"))?;
+        let receiver = Receiver { executable: self.receiver.clone(), stage: self.stage.unwrap_or(true) };
+        let configured = self
+            .ssh
+            .as_ref()
+            .map(|text| Ssh::parse(text, receiver.clone()))
+            .transpose()
+            .map_err(|error| error.within("ssh"))?;
+        let argv = |argv: &Vec<String>, field| ensure_argv(argv, field).map(|()| argv.clone());
+        Ok(match (typed.or(configured), &self.exec, &self.health_command) {
+            (None, None, None) => Route::Local,
+            (Some(ssh), None, None) => Route::Ssh(Ssh { config_file: self.ssh_config.clone(), receiver, ..ssh }),
+            (None, Some(exec), None) => {
+                Route::Exec(Exec { argv: argv(exec, "exec")?, environment: self.mappings()?, receiver })
+            }
+            (None, None, Some(command)) => {
+                ensure(self.os.is_some(), "os", "must be set for health_command")?;
+                Route::Command(Some(HealthCommand {
+                    argv: argv(command, "health_command")?,
+                    environment: self.mappings()?,
+                }))
+            }
+            _ => return Err(Invalid::rule("must set only one of ssh, exec and health_command")),
+        })
+    }
+
+    fn mappings(&self) -> Result<Vec<EnvironmentMapping>, Invalid> {
+        ensure_count(&self.env, 0..=32, "env")?;
+        let mapping = |text: &String| {
+            let names = text.trim_end_matches('?');
+            let (name, source) = names.split_once('=').unwrap_or((names, names));
+            ensure(
+                is_plain(name, "_") && is_plain(source, "_"),
+                "env",
+                "must hold the names of variables, not their values",
+            )?;
+            Ok(EnvironmentMapping {
+                schema: MappingSchema,
+                name: name.into(),
+                source_variable: source.into(),
+                required: names == text,
+            })
+        };
+        let mut mappings = self.env.iter().map(mapping).collect::<Result<Vec<_>, Invalid>>()?;
+        sort_unique(&mut mappings, |mapping| &mapping.name, "env")?;
+        Ok(mappings)
+    }
+}
+
+fn worker_path(path: Option<&str>, field: &str) -> Result<String, Invalid> {
+    let path = path.ok_or_else(|| Invalid::new(field, "is missing"))?;
+    // In double quotes, TOML reads the \t and \n of "C:\temp\new" as escapes.
+    ensure(!path.contains(char::is_control), field, "holds a control character; put a Windows path in single quotes")?;
+    ensure_text(path, 4096, field)?;
+    ensure(is_rooted(path), field, "must be absolute, or start with ~/")?;
+    Ok(path.to_owned())
+}
+
+impl RoleKeys {
+    fn role(&self, alias: &Alias, defaults: &RolePolicy) -> Result<(Role, RolePolicy), Invalid> {
+        let named = RoleKind::ALL.iter().copied().find(|kind| kind.is_directory() && kind.as_str() == alias.as_str());
+        let mut policy = RolePolicy {
+            role: alias.clone(),
+            kind: self.kind.map(Into::into).or(named).unwrap_or(RoleKind::Workspace),
+            additional_bytes: self.need.map_or(0, |bytes| bytes.0),
+            additional_inodes: self.need_inodes.map_or(0, |count| count.0),
+            reserve_inodes: self.reserve_inodes.map_or(defaults.reserve_inodes, |count| count.0),
+            require_quota: self.require_quota.unwrap_or(defaults.require_quota),
+            require_inodes: self.require_inodes.unwrap_or(defaults.require_inodes),
+            read_only: self.read_only,
+            ..defaults.clone()
+        };
+        self.reserve.iter().for_each(|reserve| reserve.0.set_reserve(&mut policy));
+        ensure(!(policy.read_only && policy.has_demand()), "read_only", "cannot be true for a role with a need")?;
+        Ok((Role::new(alias.clone(), Place::Directory(worker_path(self.path.as_deref(), "path")?)), policy))
+    }
+}
+
+impl PressureKeys {
+    fn policy(&self) -> Option<Result<PressurePolicy, Invalid>> {
+        let usual = PressurePolicy::default();
+        let policy = PressurePolicy {
+            sustained_samples: self.samples.unwrap_or(usual.sustained_samples),
+            sample_interval_ms: self.interval.map_or(usual.sample_interval_ms, Time::millis),
+            cpu_warning_basis_points: self.cpu.map_or(usual.cpu_warning_basis_points, |percent| percent.0.into()),
+            minimum_available_memory_bytes: self
+                .min_memory
+                .map_or(usual.minimum_available_memory_bytes, |bytes| bytes.0),
+            maximum_paging_bytes_per_second: self
+                .max_paging
+                .map_or(usual.maximum_paging_bytes_per_second, |bytes| bytes.0),
+            minimum_gpu_free_memory_bytes: self
+                .min_gpu_memory
+                .map_or(usual.minimum_gpu_free_memory_bytes, |bytes| bytes.0),
+            require_cpu: self.require_cpu.unwrap_or(usual.require_cpu),
+            require_memory: self.require_memory.unwrap_or(usual.require_memory),
+            require_gpu: self.require_gpu.unwrap_or(usual.require_gpu),
+        };
+        let checked = ensure_range(policy.sustained_samples, 2..=32, "samples")
+            .and_then(|()| ensure(policy.sample_interval_ms <= 5000, "interval", "must be at most 5s"))
+            .and_then(|()| policy.validate());
+        self.enabled.unwrap_or(true).then(|| checked.map(|()| policy))
+    }
+}
+
+fn cleanup_policy(roots: &BTreeMap<Alias, RootKeys>, scan: &ScanKeys) -> Result<Option<CleanupPolicy>, Invalid> {
+    ensure(roots.len() <= 64, "cleanup", "must have at most 64 roots")?;
+    let root = |(alias, keys): (&Alias, &RootKeys)| {
+        keys.root(alias).map_err(|error| error.within(format_args!("cleanup.{alias}")))
+    };
+    let policy = CleanupPolicy {
+        roots: roots.iter().map(root).collect::<Result<_, _>>()?,
+        deadline_ms: scan.timeout.map_or(600_000, Time::millis),
+        maximum_entries: scan.max_entries.map_or(100_000_000, |count| count.0),
+        maximum_depth: scan.max_depth.map_or(LARGEST, |count| count.0),
+        minimum_candidate_bytes: scan.min_size.map_or(0, |bytes| bytes.0),
+    };
+    ensure(policy.deadline_ms > 0, "scan.timeout", "must be at least 1ms")?;
+    ensure(policy.maximum_entries > 0, "scan.max_entries", "must be at least 1")?;
+    Ok((!roots.is_empty()).then_some(policy))
+}
+
+impl RootKeys {
+    fn root(&self, alias: &Alias) -> Result<CleanupRoot, Invalid> {
+        ensure(!self.completed.is_empty(), "completed", "must name the file that marks a job as finished")?;
+        let root = CleanupRoot {
+            alias: alias.clone(),
+            path: worker_path(self.path.as_deref(), "path")?,
+            recovery: self.recovery.clone().unwrap_or_else(|| "rerun the job".into()),
+            active_markers: self.active.clone(),
+            completed_markers: self.completed.clone(),
+            command: self.command.clone(),
+        };
+        root.validated(["active", "completed", "command"])
+    }
+}
+
+impl HookKeys {
+    fn policy(&self) -> HookPolicy {
+        HookPolicy {
+            max_need: self.max_need.map(|bytes| bytes.0),
+            max_need_inodes: self.max_need_inodes.map(|count| count.0),
+            max_need_memory: self.max_need_memory.map(|bytes| bytes.0),
+            max_need_gpu_memory: self.max_need_gpu_memory.map(|bytes| bytes.0),
+            wait_ms: self.wait.map(Time::millis),
+            expires_ms: self.expires.map(Time::millis),
+        }
+    }
+}

@@ -1,0 +1,184 @@
+//! The `headroom.toml` front end.
+
+mod build;
+mod keys;
+mod values;
+
+use std::collections::BTreeMap;
+
+use serde_json::{Map, Value};
+
+pub use keys::File;
+pub(super) use values::DirectoryKind;
+
+use self::keys::{Settings, WorkerNames};
+use super::ranges::ensure_few;
+use super::{Receiver, Ssh, Worker, expand_ranges, text_of};
+use crate::{Alias, Invalid, json};
+
+/// The largest file, in bytes.
+pub const SETTINGS_LIMIT: usize = 1 << 20;
+
+/// The keys that say how a worker is reached.
+const ROUTE_KEYS: [&str; 3] = ["ssh", "exec", "health_command"];
+
+/// A parsed `headroom.toml`. The default is the same as an empty file.
+#[derive(Clone, Debug, Default)]
+pub struct Configuration {
+    defaults: Map<String, Value>,
+    tables: Map<String, Value>,
+    /// Each worker's tables: the range that includes it, and then its own.
+    workers: BTreeMap<Alias, Vec<String>>,
+    /// The workers in the order of their ranges, so that 9 comes before 10.
+    order: Vec<Alias>,
+}
+
+impl Configuration {
+    /// Reads the file, and checks every table in it.
+    pub fn parse(bytes: &[u8]) -> Result<Self, Invalid> {
+        let text = text_of(bytes, SETTINGS_LIMIT)?;
+        let mut tree: Value = toml::from_str(&text).map_err(|error| syntax_error(&text, &error))?;
+        let file: File = json::from_tree(&tree)?;
+        let mut table = |key: &str| match tree[key].take() {
+            Value::Object(table) => table,
+            _ => Map::new(),
+        };
+        let mut configuration = Self { defaults: table("defaults"), tables: table("workers"), ..Self::default() };
+        let mut examples = Vec::new();
+        for WorkerNames(key) in file.workers.into_keys() {
+            let names = WorkerNames::expand(&key)?;
+            ensure_few(configuration.order.len() + names.len()).map_err(|error| error.within("workers"))?;
+            examples.extend(names.first().cloned());
+            names.into_iter().try_for_each(|name| configuration.add(name, &key))?;
+        }
+        examples.iter().try_for_each(|name| configuration.worker(name).map(drop))?;
+        Ok(configuration)
+    }
+
+    fn add(&mut self, name: Alias, key: &str) -> Result<(), Invalid> {
+        let keys = self.workers.entry(name.clone()).or_default();
+        if keys.iter().any(|other| other.contains('[') == key.contains('[')) {
+            return Err(Invalid::new(
+                "workers",
+                format!("{name} is named twice; only its own table may refine a range"),
+            ));
+        }
+        if keys.is_empty() {
+            self.order.push(name);
+        }
+        keys.insert(if key.contains('[') { 0 } else { keys.len() }, key.to_owned());
+        Ok(())
+    }
+
+    /// Every configured worker's name.
+    pub fn names(&self) -> &[Alias] {
+        &self.order
+    }
+
+    /// One configured worker.
+    pub fn worker(&self, name: &Alias) -> Result<Worker, Invalid> {
+        let keys = self.workers.get(name).ok_or_else(|| Invalid::new("workers", format!("has no worker {name}")))?;
+        let mut table = self.defaults.clone();
+        for layer in keys.iter().filter_map(|key| self.tables.get(key)?.as_object()) {
+            if ROUTE_KEYS.iter().any(|key| layer.contains_key(*key)) {
+                table.retain(|key, _| !ROUTE_KEYS.contains(&key.as_str()));
+            }
+            merge(&mut table, layer);
+        }
+        settings(table, name)?.worker(name.clone(), None).map_err(|error| error.within(format_args!("workers.{name}")))
+    }
+
+    /// This machine: the one configured worker that has no route, or else the defaults.
+    pub fn local_worker(&self) -> Result<Worker, Invalid> {
+        let has_route = |table: &Map<String, Value>| ROUTE_KEYS.iter().any(|key| table.contains_key(*key));
+        let is_local = |keys: &[String]| {
+            !keys.iter().filter_map(|key| self.tables.get(key)?.as_object()).chain([&self.defaults]).any(has_route)
+        };
+        let mut locals = self.workers.iter().filter(|(_, keys)| is_local(keys)).map(|(name, _)| name);
+        match (locals.next(), locals.next()) {
+            (None, _) => self.unconfigured(Alias::known("local"), None),
+            (Some(name), None) => self.worker(name),
+            _ => Err(Invalid::new("workers", "has several local workers, so choose one with --worker")),
+        }
+    }
+
+    /// Workers for SSH destinations, which may hold ranges. They take the defaults.
+    pub fn ssh_workers(&self, destinations: &[Ssh]) -> Result<Vec<Worker>, Invalid> {
+        let mut uses: BTreeMap<Alias, usize> = destinations.iter().map(|ssh| (ssh.alias(), 0)).collect();
+        let worker = |ssh: &Ssh| {
+            let host = ssh.alias();
+            let mut name = host.clone();
+            // One host with two users or ports is two workers.
+            while uses.get(&name).is_some_and(|&count| count > 0 || name != host) {
+                let count = uses.entry(host.clone()).or_default();
+                *count += 1;
+                name = Alias::known(&format!("{host}-{count}"));
+            }
+            *uses.entry(name.clone()).or_default() += 1;
+            self.unconfigured(name, Some(ssh.clone()))
+        };
+        destinations.iter().map(worker).collect()
+    }
+
+    fn unconfigured(&self, name: Alias, ssh: Option<Ssh>) -> Result<Worker, Invalid> {
+        let mut table = self.defaults.clone();
+        table.retain(|key, _| !ROUTE_KEYS.contains(&key.as_str()));
+        let settings = if table.is_empty() { Settings::default() } else { settings(table, &name)? };
+        settings.worker(name, ssh).map_err(|error| error.within("defaults"))
+    }
+}
+
+/// The distinct destinations that `--ssh` patterns stand for.
+pub fn destinations(patterns: &[String]) -> Result<Vec<Ssh>, Invalid> {
+    let mut seen = std::collections::BTreeSet::new();
+    let mut all = Vec::new();
+    for pattern in patterns {
+        for text in expand_ranges(pattern)?.into_iter().filter(|text| seen.insert(text.clone())) {
+            all.push(Ssh::parse(&text, Receiver { executable: None, stage: true })?);
+        }
+        ensure_few(all.len())?;
+    }
+    Ok(all)
+}
+
+/// The workers that a `--worker` pattern names, in any case.
+pub fn worker_names(pattern: &str) -> Result<Vec<Alias>, Invalid> {
+    WorkerNames::expand(pattern)
+}
+
+fn settings(table: Map<String, Value>, name: &Alias) -> Result<Settings, Invalid> {
+    let mut tree = Value::Object(table);
+    substitute(&mut tree, name);
+    json::from_tree(&tree)
+}
+
+fn merge(base: &mut Map<String, Value>, layer: &Map<String, Value>) {
+    for (key, value) in layer {
+        match (base.get_mut(key), value) {
+            (Some(Value::Object(inner)), Value::Object(more)) => merge(inner, more),
+            _ => drop(base.insert(key.clone(), value.clone())),
+        }
+    }
+}
+
+fn substitute(tree: &mut Value, name: &Alias) {
+    match tree {
+        Value::String(text) => *text = text.replace("{worker}", name.as_str()),
+        Value::Array(items) => items.iter_mut().for_each(|item| substitute(item, name)),
+        Value::Object(members) => members.values_mut().for_each(|member| substitute(member, name)),
+        _ => {}
+    }
+}
+
+/// The parser's own display would quote the line.
+fn syntax_error(text: &str, error: &toml::de::Error) -> Invalid {
+    let before = error.span().and_then(|span| text.get(..span.start)).unwrap_or_default();
+    let problem = error
+        .message()
+        .split(['`', '\n'])
+        .next()
+        .unwrap_or_default()
+        .trim_end_matches([' ', ','])
+        .trim_end_matches(", expected");
+    Invalid::new(format!("line {}", before.matches('\n').count() + 1), format!("is not TOML: {problem}"))
+}

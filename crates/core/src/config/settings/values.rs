@@ -1,0 +1,63 @@
+//! Values that a person may write as a number or as text.
+
+use std::time::Duration;
+
+use serde::de::Error;
+use serde::{Deserialize, Deserializer};
+use serde_json::Value;
+
+use crate::capacity::RoleKind;
+use crate::config::Margin;
+use crate::units;
+
+macro_rules! typed_value {
+    ($name:ident($inner:ty) by $parse:expr, $description:literal) => {
+        #[derive(Clone, Copy, Debug)]
+        pub struct $name(pub $inner);
+
+        impl<'de> Deserialize<'de> for $name {
+            fn deserialize<D: Deserializer<'de>>(input: D) -> Result<Self, D::Error> {
+                let text = match Value::deserialize(input)? {
+                    Value::String(text) => text,
+                    other => other.to_string(),
+                };
+                $parse(&text).map(Self).map_err(D::Error::custom)
+            }
+        }
+
+        crate::json_schema!($name, { "type": ["string", "number"], "description": $description });
+    };
+}
+
+typed_value!(Bytes(u64) by units::parse_size, "A size, such as \"20G\", \"1.5GiB\" or \"500MB\".");
+typed_value!(Count(u64) by units::parse_count, "A count, such as 5000 or \"250k\".");
+typed_value!(Percent(u16) by units::parse_percent, "A percentage, such as \"5%\".");
+typed_value!(Time(Duration) by units::parse_duration, "A duration, such as \"500ms\" or \"10m\"; a number is seconds.");
+typed_value!(SizeOrPercent(Margin) by str::parse, "A size or a percentage, such as \"10G\" or \"2%\".");
+
+impl Time {
+    pub fn millis(self) -> u64 {
+        units::millis(self.0)
+    }
+}
+
+crate::word_enum! {
+    /// The kinds of role that a file may declare.
+    pub enum DirectoryKind {
+        Workspace = "workspace",
+        Temp = "temp",
+        Cache = "cache",
+        Output = "output",
+    }
+}
+
+impl From<DirectoryKind> for RoleKind {
+    fn from(kind: DirectoryKind) -> Self {
+        match kind {
+            DirectoryKind::Workspace => Self::Workspace,
+            DirectoryKind::Temp => Self::Temp,
+            DirectoryKind::Cache => Self::Cache,
+            DirectoryKind::Output => Self::Output,
+        }
+    }
+}

@@ -1,0 +1,140 @@
+//! Reads configuration files within a size and a deadline, and notices if they change.
+
+use std::fs::File;
+use std::io::{self, ErrorKind, Read};
+use std::path::PathBuf;
+use std::time::{Duration, Instant};
+
+use serde::{Deserialize, Serialize};
+
+use super::locations::{Location, Presence};
+use crate::Refusal;
+use crate::process::{Helper, Task, TaskEntry, entry};
+use crate::sys::host;
+
+pub const TASKS: &[TaskEntry] = &[entry::<ReadFile>()];
+
+/// The configuration files as they were read.
+#[derive(Clone, Debug)]
+pub struct Inputs {
+    patience: Duration,
+    files: Vec<(Location, usize, Vec<u8>)>,
+}
+
+impl Inputs {
+    pub(super) fn new(patience: Duration) -> Self {
+        Self { patience, files: Vec::new() }
+    }
+
+    /// The name and bytes of the first of `locations` that exists. A file over `limit` is cut one byte past it.
+    pub(super) fn read_first(
+        &mut self,
+        locations: Vec<Location>,
+        limit: usize,
+    ) -> Result<Option<(&'static str, &[u8])>, Refusal> {
+        for location in locations {
+            match (self.fetch(&location, limit), location.presence) {
+                (Ok(bytes), _) => return Ok(Some(self.keep(location, limit, bytes))),
+                (Err(Unread::Missing), Presence::Optional | Presence::OptionalInHome) => {}
+                (Err(Unread::ClosedDirectory), Presence::OptionalInHome) => {}
+                (Err(unread), _) => return Err(unread.refusal(location.name)),
+            }
+        }
+        Ok(None)
+    }
+
+    /// The same for one file that must exist.
+    pub(super) fn read(&mut self, location: Location, limit: usize) -> Result<(&'static str, &[u8]), Refusal> {
+        let bytes = self.fetch(&location, limit).map_err(|unread| unread.refusal(location.name))?;
+        Ok(self.keep(location, limit, bytes))
+    }
+
+    /// Refuses if a file is no longer what was read.
+    pub fn ensure_unchanged(&self) -> Result<(), Refusal> {
+        match self.files.iter().find(|(location, limit, bytes)| self.fetch(location, *limit).as_ref() != Ok(bytes)) {
+            Some((location, ..)) => {
+                Err(Refusal::input(format!("{}: changed while in use", location.name)).then("Run the command again."))
+            }
+            None => Ok(()),
+        }
+    }
+
+    fn keep(&mut self, location: Location, limit: usize, bytes: Vec<u8>) -> (&'static str, &[u8]) {
+        self.files.push((location, limit, bytes));
+        let (location, _, bytes) = &self.files[self.files.len() - 1];
+        (location.name, bytes)
+    }
+
+    /// A home on a dead NFS server must not hang the check, so a path that may block is left to a helper.
+    fn fetch(&self, location: &Location, limit: usize) -> Result<Vec<u8>, Unread> {
+        let task = ReadFile { path: location.path.clone(), limit };
+        if let Some(opened) = host::open_if_prompt(&task.path) {
+            return task.read(opened);
+        }
+        match Helper::start(&task) {
+            Ok(mut helper) => {
+                helper.next(Instant::now() + self.patience).ok().flatten().unwrap_or(Err(Unread::NoAnswer))
+            }
+            Err(_) => task.read(host::open_regular(&task.path)),
+        }
+    }
+}
+
+#[derive(Serialize, Deserialize)]
+struct ReadFile {
+    path: PathBuf,
+    limit: usize,
+}
+
+impl ReadFile {
+    fn read(&self, opened: io::Result<File>) -> Result<Vec<u8>, Unread> {
+        let mut bytes = Vec::new();
+        match opened
+            .and_then(|file| file.take(self.limit as u64 + 1).read_to_end(&mut bytes))
+            .map_err(|error| error.kind())
+        {
+            Ok(_) => Ok(bytes),
+            Err(ErrorKind::NotFound | ErrorKind::NotADirectory) => Err(Unread::Missing),
+            Err(ErrorKind::PermissionDenied) if self.path.symlink_metadata().is_err() => Err(Unread::ClosedDirectory),
+            Err(ErrorKind::PermissionDenied) => Err(Unread::Denied),
+            Err(ErrorKind::InvalidInput) => Err(Unread::NotAFile),
+            Err(_) => Err(Unread::Failed),
+        }
+    }
+}
+
+impl Task for ReadFile {
+    const NAME: &'static str = "read-file";
+    type Output = Result<Vec<u8>, Unread>;
+
+    fn run(&self, emit: &mut dyn FnMut(Self::Output)) {
+        emit(self.read(host::open_regular(&self.path)));
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+enum Unread {
+    Missing,
+    ClosedDirectory,
+    Denied,
+    NotAFile,
+    NoAnswer,
+    Failed,
+}
+
+impl Unread {
+    fn refusal(self, name: &str) -> Refusal {
+        let (problem, next_step) = match self {
+            Self::Missing => ("does not exist", "Check its path."),
+            Self::ClosedDirectory | Self::Denied => {
+                ("may not be read by this user", "Check its permissions and its directory's.")
+            }
+            Self::NotAFile => ("is not a regular file", "Save the configuration to a file, and name that."),
+            Self::NoAnswer => {
+                ("is on a filesystem that does not answer", "Name a file on a working disk with --config.")
+            }
+            Self::Failed => ("cannot be read", "Check its disk, and this process's limit on open files."),
+        };
+        Refusal::input(format!("{name}: {problem}")).then(next_step)
+    }
+}

@@ -1,0 +1,129 @@
+//! Finds and reads configuration files, and selects workers from them.
+
+mod files;
+mod locations;
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use worker_headroom_core::config::litai::{CATALOG_LIMIT, Catalog, HEALTH_LIMIT, HealthFile};
+use worker_headroom_core::config::settings::{self, Configuration, SETTINGS_LIMIT};
+use worker_headroom_core::config::{MOST_WORKERS, Overrides, Route, Worker};
+use worker_headroom_core::{Alias, Invalid};
+
+pub use self::files::{Inputs, TASKS};
+use crate::{Refusal, sys};
+
+/// Which files to read, and which of their workers are wanted.
+#[derive(Clone, Debug, Default)]
+pub struct Sources {
+    pub config: Option<PathBuf>,
+    pub health_config: Option<PathBuf>,
+    pub worker_config: Option<PathBuf>,
+    /// Names, which may hold ranges.
+    pub workers: Vec<String>,
+    pub all: bool,
+    /// Destinations, which may hold ranges.
+    pub ssh: Vec<String>,
+}
+
+/// The selected workers, and the files they came from.
+pub struct Selected {
+    /// Never empty.
+    pub workers: Vec<Worker>,
+    /// Whether several workers were asked for, even if only one matched.
+    pub is_fleet: bool,
+    pub inputs: Inputs,
+}
+
+/// The workers that `sources` select, as `overrides` change them.
+pub fn load(sources: &Sources, mut overrides: Overrides) -> Result<Selected, Refusal> {
+    let mut inputs = Inputs::new(overrides.timeout.unwrap_or(Duration::from_secs(5)));
+    let names = worker_names(&sources.workers)?;
+    let workers = match &sources.health_config {
+        Some(path) => vec![litai_worker(path, sources, &names, &mut inputs)?],
+        None => toml_workers(sources, &names, &mut inputs)?,
+    };
+    if let Some(worker) =
+        workers.iter().find(|worker| worker.route == Route::Local && worker.os.is_some_and(|os| os != sys::host::OS))
+    {
+        let message = format!(
+            "worker {} is this machine, which runs {}, but its configuration names another system",
+            worker.id,
+            sys::host::OS
+        );
+        return Err(Refusal::input(message).then("Correct its os, or say how the worker is reached."));
+    }
+    overrides.current_directory =
+        std::env::current_dir().ok().and_then(|path| path.into_os_string().into_string().ok());
+    let workers = workers
+        .into_iter()
+        .map(|worker| worker.with_overrides(&overrides))
+        .collect::<Result<Vec<_>, _>>()
+        .map_err(Refusal::usage)?;
+    Ok(Selected { is_fleet: sources.all || workers.len() > 1, workers, inputs })
+}
+
+fn worker_names(patterns: &[String]) -> Result<Vec<Alias>, Refusal> {
+    let mut seen = std::collections::BTreeSet::new();
+    let mut names = Vec::new();
+    for pattern in patterns {
+        let expanded = settings::worker_names(pattern).map_err(|error| Refusal::usage(error.within("--worker")))?;
+        names.extend(expanded.into_iter().filter(|name| seen.insert(name.clone())));
+        if names.len() > MOST_WORKERS {
+            return Err(Refusal::usage("--worker: must name at most 10000 workers"));
+        }
+    }
+    Ok(names)
+}
+
+fn invalid(file: &str) -> impl Fn(Invalid) -> Refusal {
+    move |error| Refusal::input(format!("{file}: {error}"))
+}
+
+fn toml_workers(sources: &Sources, names: &[Alias], inputs: &mut Inputs) -> Result<Vec<Worker>, Refusal> {
+    let found = inputs.read_first(locations::settings(sources.config.as_deref()), SETTINGS_LIMIT)?;
+    if found.is_none() && (sources.all || !names.is_empty()) {
+        let next_step = "Name one with --config or HEADROOM_CONFIG, or reach a host directly with --ssh.";
+        return Err(Refusal::input("there is no headroom.toml to take workers from").then(next_step));
+    }
+    let invalid = invalid(found.map_or("the defaults", |(name, _)| name));
+    let configuration =
+        found.map(|(_, bytes)| Configuration::parse(bytes)).transpose().map_err(&invalid)?.unwrap_or_default();
+    let names = if sources.all { configuration.names() } else { names };
+    if sources.all && names.is_empty() {
+        return Err(
+            invalid(Invalid::new("workers", "is empty")).then("Add a [workers.NAME] table, or leave out --all.")
+        );
+    }
+    let mut workers =
+        names.iter().map(|name| configuration.worker(name)).collect::<Result<Vec<_>, _>>().map_err(&invalid)?;
+    let destinations = settings::destinations(&sources.ssh).map_err(|error| Refusal::usage(error.within("--ssh")))?;
+    for worker in configuration.ssh_workers(&destinations).map_err(&invalid)? {
+        if names.contains(&worker.id) {
+            return Err(Refusal::usage(format!("{} is selected both as a worker and by --ssh", worker.id))
+                .then("Leave one out."));
+        }
+        workers.push(worker);
+    }
+    if workers.is_empty() {
+        workers.push(configuration.local_worker().map_err(&invalid)?);
+    }
+    Ok(workers)
+}
+
+fn litai_worker(
+    path: &std::path::Path,
+    sources: &Sources,
+    names: &[Alias],
+    inputs: &mut Inputs,
+) -> Result<Worker, Refusal> {
+    let (health_name, bytes) = inputs.read(locations::health(path), HEALTH_LIMIT)?;
+    let health = HealthFile::parse(bytes).map_err(invalid(health_name))?;
+    if names.iter().any(|name| *name != health.worker_id) {
+        return Err(invalid(health_name)(Invalid::new("worker_id", "must be the worker that --worker selects")));
+    }
+    let (catalog_name, bytes) = inputs.read(locations::catalog(sources.worker_config.as_deref())?, CATALOG_LIMIT)?;
+    let catalog = Catalog::parse(bytes).map_err(invalid(catalog_name))?;
+    health.worker(&catalog).map_err(invalid(health_name))
+}
