@@ -79,6 +79,7 @@ enum Command {
 
 #[derive(Subcommand)]
 #[command(defer = true)]
+#[allow(clippy::large_enum_variant, reason = "there is one")]
 enum WorkerCommand {
     /// The same as check
     Health(check::Args),

@@ -93,6 +93,15 @@ impl Supervised {
         self.child.close_input();
     }
 
+    /// Waits until the queued input is written or refused, or the child exits.
+    pub fn flush(&mut self, deadline: Instant) -> Result<(), Stop> {
+        let give_up = deadline.max(Instant::now()) + DRAIN;
+        while self.child.is_sending() && self.pump(deadline, give_up, Duration::from_millis(1))?.is_none() {
+            self.ensure_stdout_fits()?;
+        }
+        Ok(())
+    }
+
     /// The next whole line, without its newline; `None` when the output has ended. A cut-off line is no line.
     pub fn line(&mut self, deadline: Instant) -> Result<Option<Vec<u8>>, Stop> {
         let give_up = deadline.max(Instant::now()) + DRAIN;

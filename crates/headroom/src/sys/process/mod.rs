@@ -5,7 +5,7 @@
 //! - `spawn(Command) -> Child`, with three pipes, no terminal, and a process tree of its own;
 //! - `spawn_helper(name, input, body) -> Child`: `body` in a child that holds none of our descriptors, or, where
 //!   there is no `fork`, this program again with [`HELPER_FLAG`] and `name`, reading `input()` on stdin;
-//! - `Child::{send, close_input, next_event, exit_status}`, and a tree kill on drop;
+//! - `Child::{send, is_sending, close_input, next_event, exit_status}`, and a tree kill on drop;
 //! - `kill_children`, `reap` and `exit_now`.
 
 #[cfg(unix)]

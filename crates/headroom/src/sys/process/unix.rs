@@ -57,6 +57,11 @@ impl Child {
         self.unsent.extend(bytes);
     }
 
+    /// Whether some queued input is still unwritten.
+    pub fn is_sending(&self) -> bool {
+        !self.unsent.is_empty()
+    }
+
     /// Closes stdin once the queued input is written.
     pub fn close_input(&mut self) {
         self.closing = true;
