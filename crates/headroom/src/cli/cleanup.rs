@@ -1,11 +1,226 @@
 //! `headroom cleanup`.
 
-use super::Globals;
-use crate::Refusal;
+use std::fs::File;
+use std::io::{self, BufRead, BufReader, IsTerminal, Read};
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use worker_headroom_core::cleanup::{Authorization, Proposal, Receipt, Target};
+use worker_headroom_core::config::Worker;
+use worker_headroom_core::units;
+
+use super::selection::Selection;
+use super::{Globals, REFUSED, report_refusal};
+use crate::ops::cleanup::{self, Observer, Wishes, refusal};
+use crate::report::cleanup::{self as text, Progress};
+use crate::report::{console, json};
+use crate::{Refusal, clock};
+
+const COMMAND: &str = "worker.cleanup";
+const PARTLY_DONE: u8 = 1;
+const LONGEST_LIFETIME: Duration = Duration::from_secs(24 * 3600);
+
+const EXAMPLES: &str = "Examples:
+  headroom cleanup plan --show-names
+  headroom cleanup plan --free 50G --json |
+    headroom cleanup authorize --plan - --yes |
+    headroom cleanup apply --authorization -
+
+Exit status: 0 done, 1 partly done, 3 refusal.";
 
 #[derive(clap::Args)]
-pub struct Args {}
+#[command(after_help = EXAMPLES)]
+pub struct Args {
+    #[command(subcommand)]
+    step: Step,
+}
 
-pub fn execute(_args: Args, _globals: Globals) -> Result<u8, Refusal> {
-    Err(Refusal::usage("this command is not built yet"))
+#[derive(clap::Subcommand)]
+enum Step {
+    /// Propose completed, unused targets; changes nothing
+    #[command(after_help = "Examples:\n  headroom cleanup plan --show-names\n  headroom cleanup plan --free 50G --json > plan.json")]
+    Plan(PlanArgs),
+    /// Approve a JSON plan, and print the authorization
+    #[command(after_help = "Example:\n  headroom cleanup authorize --plan plan.json --expires 5m > authorization.json")]
+    Authorize(AuthorizeArgs),
+    /// Delete exactly what an authorization names, on this machine
+    #[command(after_help = "Example:\n  headroom cleanup apply --authorization authorization.json")]
+    Apply(ApplyArgs),
+}
+
+#[derive(clap::Args)]
+struct PlanArgs {
+    /// Propose only enough to free this much, longest-completed first
+    #[arg(long, value_name = "SIZE", value_parser = units::parse_size)]
+    free: Option<u64>,
+    /// Show the targets' real names in text; JSON stays opaque
+    #[arg(long)]
+    show_names: bool,
+    #[command(flatten)]
+    selection: Selection,
+}
+
+#[derive(clap::Args)]
+struct AuthorizeArgs {
+    /// What `cleanup plan --json` printed, or - for stdin
+    #[arg(long, value_name = "FILE")]
+    plan: PathBuf,
+    /// How long the authorization lasts, up to 24h
+    #[arg(long, value_name = "DURATION", default_value = "10m", value_parser = units::parse_duration)]
+    expires: Duration,
+    /// Do not ask for confirmation
+    #[arg(short, long)]
+    yes: bool,
+}
+
+#[derive(clap::Args)]
+struct ApplyArgs {
+    /// What `cleanup authorize` printed, or - for stdin
+    #[arg(long, value_name = "FILE")]
+    authorization: PathBuf,
+    /// Show the targets' real names in text; JSON stays opaque
+    #[arg(long)]
+    show_names: bool,
+    #[command(flatten)]
+    selection: Selection,
+}
+
+pub fn execute(args: Args, globals: Globals) -> Result<u8, Refusal> {
+    match args.step {
+        Step::Plan(args) => plan(&args, globals),
+        Step::Authorize(args) => authorize(&args),
+        Step::Apply(args) => apply(&args, globals),
+    }
+}
+
+fn plan(args: &PlanArgs, globals: Globals) -> Result<u8, Refusal> {
+    let selected = args.selection.load(&[])?;
+    let wishes = Wishes { goal: args.free, with_names: args.show_names && !globals.json };
+    let plan_one = |worker: Worker| {
+        let mut progress = Progress::start();
+        let plan = cleanup::plan(&hurried(worker, &args.selection), wishes, &mut |entries| progress.scanning(entries))?;
+        progress.clear();
+        selected.inputs.ensure_unchanged()?;
+        deliver(&match globals.json {
+            true => json::envelope(COMMAND, &plan.proposal),
+            false => text::plan(&plan, wishes.with_names, clock::now_ms()),
+        })
+    };
+    let statuses = selected.workers.into_iter().map(plan_one).map(|outcome| {
+        outcome.inspect_err(|refusal| report_refusal(COMMAND, refusal, globals.json)).unwrap_or(REFUSED)
+    });
+    Ok(statuses.max().unwrap_or(REFUSED))
+}
+
+/// `--timeout` also bounds the scan.
+fn hurried(mut worker: Worker, selection: &Selection) -> Worker {
+    if let Some((policy, timeout)) = worker.cleanup.as_mut().zip(selection.timeout) {
+        policy.deadline_ms = units::millis(timeout);
+    }
+    worker
+}
+
+fn authorize(args: &AuthorizeArgs) -> Result<u8, Refusal> {
+    if !(Duration::from_millis(1)..=LONGEST_LIFETIME).contains(&args.expires) {
+        return Err(Refusal::usage("--expires must be between 1ms and 24h"));
+    }
+    let proposal = Proposal::decode(&read_document(&args.plan, "plan", Proposal::LIMIT)?).map_err(|invalid| {
+        refusal(format!("the plan is not valid: {invalid}"))
+            .then("Give it the unedited output of `headroom cleanup plan --json` for one worker.")
+    })?;
+    if !args.yes && !confirm(&text::confirmation(&proposal, args.expires), is_stdin(&args.plan)) {
+        return Err(refusal("the plan was not confirmed").then("Answer y at the prompt, or pass --yes."));
+    }
+    deliver(&json::line(&Authorization::of(&proposal, clock::now_ms() + units::millis(args.expires))))
+}
+
+/// Asks on stderr. The answer comes from stdin, or from the terminal if the plan took stdin.
+fn confirm(question: &str, stdin_is_spent: bool) -> bool {
+    let source: Box<dyn Read> = match stdin_is_spent {
+        false => Box::new(io::stdin()),
+        true => match File::open("/dev/tty") {
+            Ok(terminal) if terminal.is_terminal() && io::stderr().is_terminal() => Box::new(terminal),
+            _ => return false,
+        },
+    };
+    console::err(question);
+    let mut answer = String::new();
+    let was_read = BufReader::new(source.take(64)).read_line(&mut answer).is_ok();
+    if !answer.ends_with('\n') || !(stdin_is_spent || io::stdin().is_terminal()) {
+        console::err("\n");
+    }
+    was_read && matches!(answer.trim().to_ascii_lowercase().as_str(), "y" | "yes")
+}
+
+fn apply(args: &ApplyArgs, globals: Globals) -> Result<u8, Refusal> {
+    let (worker, inputs) = args.selection.load_one(&[])?;
+    cleanup::ensure_local(&worker)?;
+    let document = read_document(&args.authorization, "authorization", Authorization::LIMIT)?;
+    let authorization = Authorization::decode(&document).map_err(|invalid| {
+        refusal(format!("the authorization is not valid: {invalid}"))
+            .then("Nothing was deleted. Give it the output of `headroom cleanup authorize`.")
+    })?;
+    let mut narrator = Narrator { progress: Progress::start(), speaks: !globals.json, with_names: args.show_names };
+    let is_unchanged = || inputs.ensure_unchanged().is_ok();
+    let outcome = cleanup::apply(&hurried(worker, &args.selection), &authorization, &is_unchanged, &mut narrator)?;
+    narrator.progress.clear();
+    keep(&if globals.json { json::envelope(COMMAND, &outcome) } else { text::outcome_line(&outcome) });
+    Ok(if outcome.complete { 0 } else { PARTLY_DONE })
+}
+
+/// Shows progress, and each receipt as soon as it exists.
+struct Narrator {
+    progress: Progress,
+    speaks: bool,
+    with_names: bool,
+}
+
+impl Observer for Narrator {
+    fn scanned(&mut self, entries: u64) {
+        self.progress.scanning(entries);
+    }
+
+    fn removing(&mut self, entries: u64, of: u64) {
+        self.progress.removing(entries, of);
+    }
+
+    fn finished(&mut self, target: &Target, receipt: &Receipt) {
+        if self.speaks {
+            self.progress.clear();
+            keep(&text::receipt_line(target, receipt, self.with_names));
+        }
+    }
+}
+
+/// Prints a record of what has been deleted. Stdout may be a file on the very disk that is full.
+fn keep(record: &str) {
+    if console::out(record).is_err() {
+        console::err(record);
+    }
+}
+
+/// Prints the output that is a command's whole purpose.
+pub(super) fn deliver(output: &str) -> Result<u8, Refusal> {
+    console::out(output).map(|()| 0).map_err(|error| {
+        Refusal::new("cli.output_failed", format!("the output could not be written: {}", error.kind()))
+            .then("On a full disk, use a pipe in place of a file.")
+    })
+}
+
+fn is_stdin(source: &Path) -> bool {
+    source == Path::new("-")
+}
+
+/// Reads to one byte past `limit`, so that the decoder refuses it.
+fn read_document(source: &Path, what: &str, limit: usize) -> Result<Vec<u8>, Refusal> {
+    let mut bytes = Vec::new();
+    let mut read = |input: &mut dyn Read| input.take(limit as u64 + 1).read_to_end(&mut bytes);
+    let outcome =
+        if is_stdin(source) { read(&mut io::stdin()) } else { File::open(source).and_then(|mut file| read(&mut file)) };
+    match outcome {
+        Ok(0) => Err(refusal(format!("the {what} is empty")).then("See whether the step before this one failed.")),
+        Ok(_) => Ok(bytes),
+        Err(error) => Err(refusal(format!("the {what} cannot be read: {}", error.kind()))
+            .then(format!("Give --{what} a readable file, or - for stdin."))),
+    }
 }

@@ -1,11 +1,67 @@
 //! `headroom why`.
 
+use std::time::Duration;
+
+use worker_headroom_core::cleanup::BreakdownRequest;
+use worker_headroom_core::config::{Role, Worker};
+use worker_headroom_core::units;
+
 use super::Globals;
+use super::cleanup::deliver;
+use super::selection::Selection;
 use crate::Refusal;
+use crate::ops::why;
+use crate::report::cleanup::Progress;
+use crate::report::{self, json};
+
+const EXAMPLES: &str = "Examples:
+  headroom why /srv/ci
+  headroom why --inodes --depth 3 /srv/ci
+  headroom why --ssh build-7 /srv/ci";
+
+/// How long the walk may take without `--timeout`.
+const SCAN_TIME: Duration = Duration::from_secs(600);
 
 #[derive(clap::Args)]
-pub struct Args {}
+#[command(after_help = EXAMPLES)]
+pub struct Args {
+    /// A directory on the worker, or a configured role
+    #[arg(default_value = ".")]
+    path: String,
+    /// Count files and directories, not bytes
+    #[arg(long)]
+    inodes: bool,
+    /// How many levels to name
+    #[arg(long, value_name = "N", default_value_t = 2, value_parser = clap::value_parser!(u8).range(1..=16))]
+    depth: u8,
+    /// How many of each directory's largest entries to name
+    #[arg(long, value_name = "N", default_value_t = 10, value_parser = clap::value_parser!(u16).range(1..=1000))]
+    top: u16,
+    #[command(flatten)]
+    selection: Selection,
+}
 
-pub fn execute(_args: Args, _globals: Globals) -> Result<u8, Refusal> {
-    Err(Refusal::usage("this command is not built yet"))
+pub fn execute(args: Args, globals: Globals) -> Result<u8, Refusal> {
+    let (worker, _) = args.selection.load_one(std::slice::from_ref(&args.path))?;
+    let role = role_named(&worker, &args.path)?;
+    let request = BreakdownRequest {
+        place: role.place.clone(),
+        by_inodes: args.inodes,
+        depth: args.depth,
+        top: args.top,
+        deadline_ms: units::millis(args.selection.timeout.unwrap_or(SCAN_TIME)),
+    };
+    let mut progress = Progress::start();
+    let account = why::account(&worker, role, request, &mut |entries| progress.scanning(entries))?;
+    progress.clear();
+    deliver(&if globals.json {
+        json::envelope("why", report::why::result(&worker.id, &account, args.inodes))
+    } else {
+        report::why::text(&worker.id, &args.path, &account, args.inodes)
+    })
+}
+
+fn role_named<'a>(worker: &'a Worker, typed: &str) -> Result<&'a Role, Refusal> {
+    let role = worker.roles.iter().find(|role| worker.label(&role.alias) == typed && role.place.is_directory());
+    role.ok_or_else(|| Refusal::usage("PATH must be a directory, or a role that is one"))
 }

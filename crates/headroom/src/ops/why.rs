@@ -1,1 +1,85 @@
-//! `why`.
+//! Gathers the account of one directory's filesystem.
+
+use std::time::Duration;
+
+use worker_headroom_core::capacity::Budget;
+use worker_headroom_core::cleanup::{Breakdown, BreakdownRequest, Reply, Request};
+use worker_headroom_core::config::{Role, Worker};
+use worker_headroom_core::leases::{self, Listed, State};
+use worker_headroom_core::wire::exchange::{Operation, Part};
+use worker_headroom_core::{LimitKind, Status};
+
+use super::check::Checker;
+use super::cleanup::ask;
+use crate::Refusal;
+use crate::transport::{Event, Failure};
+
+pub struct Account {
+    pub breakdown: Breakdown,
+    /// The limits that a write there is charged to, before reservations.
+    pub limits: Vec<Budget>,
+    /// Whether a quota may exist that could not be read.
+    pub has_unread_quota: bool,
+    /// Each with only its needs on this filesystem. `None` if the ledger could not be read.
+    pub reservations: Option<Vec<Listed>>,
+}
+
+/// Checks the worker for its limits, walks the role's directory, and lists reservations, over one connection.
+pub fn account(
+    worker: &Worker,
+    role: &Role,
+    request: BreakdownRequest,
+    progress: &mut dyn FnMut(u64),
+) -> Result<Account, Refusal> {
+    let mut checker = Checker::new(Worker { cleanup: None, pressure: None, ..worker.clone() });
+    let checked = checker.check(None, 0)?;
+    checked.failure.map_or(Ok(()), |failure| Err(lost(failure)))?;
+    let verdict = checked.verdict;
+    let sample = verdict.observation.samples.iter().find(|sample| sample.role == role.alias);
+    let hung = || refusal(format!("{} does not answer", role.alias)).then("Its mount may be hung.");
+    if sample.is_some_and(|sample| sample.available_bytes.status() == Status::TimedOut) {
+        return Err(hung());
+    }
+    let breakdown = match ask(&mut checker.connection, Request::Why(request), progress).map_err(lost)?.pop() {
+        Some(Reply::Breakdown(breakdown)) => *breakdown,
+        Some(Reply::Unopened(fault)) => {
+            let message = format!("the path {} on {}", fault.explanation(), worker.id);
+            return Err(refusal(message).then("Name a directory there that this user may list."));
+        }
+        _ => return Err(hung()),
+    };
+    let mut limits = verdict.budgets;
+    limits.retain(|budget| budget.roles.contains(&role.alias) && !budget.after_reservations);
+    let reservations = list_reservations(&mut checker).map(|listed| on_pool(listed, &limits));
+    let has_unread_quota = sample.is_none_or(|sample| sample.quotas.iter().any(|quota| !quota.available_bytes.is_known()));
+    Ok(Account { breakdown, limits, has_unread_quota, reservations })
+}
+
+fn list_reservations(checker: &mut Checker) -> Option<Vec<Listed>> {
+    let (operation, mut listed) = (Operation::Leases(leases::Request::List), None);
+    let mut take = |event| {
+        if let Event::Part(Part::Leases(leases::Reply::Listed(entries))) = event {
+            listed = Some(entries);
+        }
+    };
+    checker.connection.ask(&operation, Duration::from_millis(checker.worker.deadline_ms), &mut take).ok()?;
+    listed
+}
+
+fn on_pool(mut listed: Vec<Listed>, limits: &[Budget]) -> Vec<Listed> {
+    let pool = limits.iter().find(|budget| budget.kind == LimitKind::Pool);
+    listed.retain_mut(|entry| {
+        entry.needs.retain(|need| pool.is_some_and(|pool| need.limits.contains(&pool.limit)));
+        entry.needs.retain(|need| need.bytes > 0 || need.inodes > 0);
+        entry.state == State::Held && !entry.needs.is_empty()
+    });
+    listed
+}
+
+fn refusal(message: String) -> Refusal {
+    Refusal::new("why.unavailable", message)
+}
+
+fn lost(failure: Failure) -> Refusal {
+    refusal(format!("the worker is {}: {}", failure.status, failure.cause)).then(failure.next_step)
+}

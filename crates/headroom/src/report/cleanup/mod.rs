@@ -1,0 +1,74 @@
+//! Cleanup for a person.
+
+mod plan;
+mod progress;
+mod receipts;
+
+use worker_headroom_core::Identity;
+use worker_headroom_core::cleanup::{ActiveUse, Investigation, InvestigationStatus, Standing, Target};
+use worker_headroom_core::units::format_bytes;
+
+pub use self::plan::{confirmation, plan};
+pub use self::progress::Progress;
+pub use self::receipts::{outcome_line, receipt_line};
+use super::text::printable;
+
+/// The lines that `check` prints about its automatic scan, without indent or newline.
+pub fn investigation_lines(investigation: &Investigation) -> Vec<String> {
+    match investigation.status {
+        InvestigationStatus::NotRequired => return Vec::new(),
+        InvestigationStatus::NotConfigured => return vec!["`headroom why PATH` shows where the space went.".into()],
+        status if !status.has_scanned() => return vec![format!("Cleanup scan: {status}.")],
+        _ => {}
+    }
+    let group = |active_use, word: &str| {
+        let members = || investigation.candidates.iter().filter(move |candidate| candidate.active_use == active_use);
+        let bytes = total(members().map(|candidate| candidate.bytes));
+        (members().count() > 0).then(|| format!("{} {word} ({})", members().count(), format_bytes(bytes)))
+    };
+    let completed = group(ActiveUse::Inactive, "completed");
+    let next_step = completed.as_ref().map(|_| "`headroom cleanup plan` proposes the completed ones.".into());
+    let groups = [completed, group(ActiveUse::Active, "active"), group(ActiveUse::Uncertain, "uncertain")];
+    let groups: Vec<_> = groups.into_iter().flatten().collect();
+    let found = if groups.is_empty() { "no targets".into() } else { groups.join(", ") };
+    let extent = if investigation.status == InvestigationStatus::Complete { "" } else { " (partial)" };
+    [format!("Cleanup scan{extent}: {found}. Nothing was deleted.")].into_iter().chain(next_step).collect()
+}
+
+/// Enough of an id to find it in a plan.
+pub fn short_id(id: Identity) -> String {
+    id.hex()[..12].into()
+}
+
+/// Why a target stays.
+pub fn reason(target: &Target) -> String {
+    match (target.standing, target.holder) {
+        (Standing::InUse, Some(pid)) => format!("it is in use by process {pid}"),
+        (standing, _) => standing.explanation().into(),
+    }
+}
+
+/// A target's root and short id, and its real name if that was asked for.
+fn label(target: &Target, with_name: bool) -> String {
+    let (root, id) = (&target.root, short_id(target.id));
+    match target.name.as_ref().filter(|_| with_name) {
+        Some(name) => format!("{id}  {root}/{}", printable(&name.0)),
+        None => format!("{id}  {root}"),
+    }
+}
+
+/// `1 target`, `2 targets`.
+pub fn counted(count: impl TryInto<u64>, one: &str, many: &str) -> String {
+    match count.try_into().unwrap_or(u64::MAX) {
+        1 => format!("1 {one}"),
+        count => format!("{count} {many}"),
+    }
+}
+
+fn targets(count: usize) -> String {
+    counted(count, "target", "targets")
+}
+
+fn total(amounts: impl Iterator<Item = u64>) -> u64 {
+    amounts.fold(0, u64::saturating_add)
+}

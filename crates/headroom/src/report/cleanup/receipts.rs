@@ -1,0 +1,34 @@
+//! What became of each target.
+
+use worker_headroom_core::Health;
+use worker_headroom_core::cleanup::{Outcome, Receipt, Removal, Target};
+use worker_headroom_core::units::format_bytes;
+
+use super::{label, targets, total};
+use crate::report::text::{BOLD, health_style, paint};
+
+pub fn receipt_line(target: &Target, receipt: &Receipt, with_name: bool) -> String {
+    let (word, health) = match receipt.status {
+        Removal::Removed => ("removed", Health::Healthy),
+        Removal::PartlyRemoved => ("partly removed", Health::Critical),
+        Removal::Spared => ("spared", Health::Warning),
+    };
+    let amounts = (receipt.status != Removal::Spared).then(|| amounts(receipt.recovered_bytes, receipt.estimated_bytes));
+    let reason = receipt.reason.map(|obstacle| obstacle.explanation().to_owned());
+    let details: Vec<_> = reason.into_iter().chain(amounts).collect();
+    format!("{} {}: {}\n", paint(health_style(health), format!("{word:<14}")), label(target, with_name), details.join("; "))
+}
+
+pub fn outcome_line(outcome: &Outcome) -> String {
+    let receipts = || outcome.receipts.iter();
+    let removed = receipts().filter(|receipt| receipt.status == Removal::Removed).count();
+    let recovered = total(receipts().map(|receipt| receipt.recovered_bytes));
+    let amounts = amounts(recovered, total(receipts().map(|receipt| receipt.estimated_bytes)));
+    let heading = paint(BOLD, format!("Removed {removed} of {}: {amounts}.", targets(receipts().len())));
+    let advice = if removed < receipts().len() { " A new plan shows what can still be removed." } else { "" };
+    format!("{heading}{advice}\n")
+}
+
+fn amounts(recovered: u64, estimated: u64) -> String {
+    format!("{} recovered, {} estimated", format_bytes(recovered), format_bytes(estimated))
+}
