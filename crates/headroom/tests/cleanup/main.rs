@@ -1,0 +1,13 @@
+//! Scans, plans, deletions and `why`. Every test that deletes does so on a mount of its own.
+
+#[path = "../support/mod.rs"]
+mod support;
+
+mod investigation;
+mod plan;
+mod receiver;
+mod site;
+mod why;
+
+#[cfg(target_os = "linux")]
+mod system;

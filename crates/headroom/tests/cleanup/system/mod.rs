@@ -1,0 +1,95 @@
+//! Tests that need root and mounts.
+
+mod authorization;
+mod cases;
+mod hardship;
+mod race;
+mod tools;
+mod totals;
+mod users;
+
+use std::io::{BufRead, BufReader};
+use std::path::Path;
+use std::process::{Child, Command, Stdio};
+
+use crate::site::Site;
+use crate::support::Run;
+use crate::support::mounts::Mount;
+
+impl Site {
+    /// A site whose `work` is a tmpfs.
+    pub fn on_tmpfs(options: &str) -> Self {
+        Self::on(|site| Mount::tmpfs(&site.scratch, "work", options))
+    }
+
+    /// A site whose `work` is a new ext4 of 64 MiB, made with these options.
+    pub fn on_ext4(options: &[&str]) -> Self {
+        Self::on(|site| {
+            let image = site.scratch.join("image");
+            Command::new("mkfs.ext4").arg("-q").args(options).arg(&image).arg("64M").run().ok();
+            Mount::new(&site.work(), &["-o", "loop", image.to_str().unwrap()])
+        })
+    }
+
+    fn on(mount: impl FnOnce(&Self) -> Mount) -> Self {
+        let mut site = Self::new();
+        site.mount = Some(mount(&site));
+        site.scratch.dir("work/jobs");
+        site
+    }
+
+    /// Gives everything in the root to a user, who runs the commands from now on. Each test takes a number of its own.
+    pub fn hand_to(&mut self, user: u32) {
+        Command::new("chown").arg("-hR").arg(format!("{user}:{user}")).arg(self.jobs()).run().ok();
+        self.user = Some(user);
+    }
+
+    /// A shell script, with the binary in `$HEADROOM`.
+    pub fn shell(&self, script: &str) -> Command {
+        let mut command = self.command("bash");
+        command.args(["-euo", "pipefail", "-c", script]).env("HEADROOM", self.binary());
+        command
+    }
+}
+
+/// The three steps as an operator would schedule them, each under `$WRAP`.
+pub const PIPELINE: &str = r#"h() { ${WRAP:-} "$HEADROOM" cleanup "$@"; }
+    h plan --json | h authorize --plan - --yes | h apply --json --authorization -"#;
+
+/// A process that lives until it is dropped.
+pub struct Resident(pub Child);
+
+impl Resident {
+    /// Starts `command`, and waits for its first line. It must then wait for the end of its input.
+    pub fn start(command: &mut Command) -> Self {
+        let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
+        let mut line = String::new();
+        BufReader::new(child.stdout.as_mut().unwrap()).read_line(&mut line).unwrap();
+        assert!(!line.is_empty(), "{command:?} ended early");
+        Self(child)
+    }
+
+    /// A shell that has run `setup`, with `path` as `$1`.
+    pub fn after(site: &Site, setup: &str, path: &Path) -> Self {
+        Self::start(site.shell(&format!("{setup}; echo; read -r")).arg("-").arg(path))
+    }
+}
+
+impl Drop for Resident {
+    fn drop(&mut self) {
+        drop(self.0.stdin.take());
+        let _ = self.0.wait();
+    }
+}
+
+/// A small seeded generator (xorshift).
+pub struct Dice(pub u64);
+
+impl Dice {
+    pub fn below(&mut self, bound: u64) -> u64 {
+        self.0 ^= self.0 << 13;
+        self.0 ^= self.0 >> 7;
+        self.0 ^= self.0 << 17;
+        self.0 % bound
+    }
+}

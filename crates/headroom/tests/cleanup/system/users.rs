@@ -1,0 +1,52 @@
+//! What an ordinary user can and cannot prove.
+
+use std::fs;
+use std::os::unix::fs::{PermissionsExt, chown};
+use std::process::Command;
+
+use super::{PIPELINE, Resident};
+use crate::site::{Site, column, names_in};
+use crate::support::{Run, USER};
+
+#[test]
+#[ignore = "system test"]
+fn another_users_or_an_unreadable_target_is_uncertain_and_blocks_no_other() {
+    let mut site = Site::on_tmpfs("size=8m");
+    site.completed("mine", 1);
+    site.completed("closed", 1);
+    site.hand_to(USER + 702);
+    chown(site.completed("theirs", 1), Some(USER + 703), None).unwrap();
+    fs::set_permissions(site.scratch.dir("work/jobs/closed/private"), PermissionsExt::from_mode(0o700)).unwrap();
+    assert_eq!(column(&site.plan()["spared"], "reason"), ["processes-hidden", "unreadable"]);
+    site.shell(PIPELINE).run().ok();
+    assert_eq!(site.left(), ["closed", "theirs"]);
+}
+
+#[test]
+#[ignore = "system test"]
+fn a_process_of_ones_own_that_cannot_be_inspected_makes_targets_uncertain() {
+    let mut site = Site::on_tmpfs("size=8m");
+    site.completed("job", 1);
+    site.hand_to(USER + 704);
+    let reasons_beside = |name: &str| {
+        // A program that its user may run but not read cannot be inspected.
+        let program = site.scratch.join(name);
+        Command::new("install").args(["-m", "711", "/bin/sh"]).arg(&program).run().ok();
+        let _resident = Resident::start(site.command(&program).args(["-c", "echo; read x"]));
+        column(&site.plan()["spared"], "reason")
+    };
+    assert_eq!(reasons_beside("builder"), ["processes-hidden"]);
+    assert!(reasons_beside("ssh-agent").is_empty());
+}
+
+#[test]
+#[ignore = "system test"]
+fn a_root_that_the_user_may_not_write_keeps_its_mode_and_the_marker() {
+    let mut site = Site::on_tmpfs("size=8m");
+    let target = site.completed("job", 1);
+    site.hand_to(USER + 705);
+    fs::set_permissions(site.jobs(), PermissionsExt::from_mode(0o555)).unwrap();
+    assert_eq!(column(&site.shell(PIPELINE).run().exits(1).result()["receipts"], "reason"), ["not-removable"]);
+    assert_eq!(names_in(&target), [".done"]);
+    assert_eq!(site.jobs().metadata().unwrap().permissions().mode() & 0o777, 0o555);
+}
