@@ -37,7 +37,7 @@ plan() { echo "$HEADROOM cleanup plan --json --config $1.toml"; }
 
 # A fast plan that proposes too little would be no result.
 expect_entries() {
-  # shellcheck disable=SC2046 # a command line, to be split
+  # shellcheck disable=SC2091 # it prints a command line
   [ "$($(plan "$1") | jq '[.result.targets[].entries] | add')" = "$2" ] || { echo "the $1 plan is incomplete" >&2; exit 1; }
 }
 

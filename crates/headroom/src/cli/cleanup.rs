@@ -38,7 +38,9 @@ pub struct Args {
 #[derive(clap::Subcommand)]
 enum Step {
     /// Propose completed, unused targets; changes nothing
-    #[command(after_help = "Examples:\n  headroom cleanup plan --show-names\n  headroom cleanup plan --free 50G --json > plan.json")]
+    #[command(
+        after_help = "Examples:\n  headroom cleanup plan --show-names\n  headroom cleanup plan --free 50G --json > plan.json"
+    )]
     Plan(PlanArgs),
     /// Approve a JSON plan, and print the authorization
     #[command(after_help = "Example:\n  headroom cleanup authorize --plan plan.json --expires 5m > authorization.json")]

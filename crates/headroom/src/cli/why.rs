@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use worker_headroom_core::cleanup::BreakdownRequest;
-use worker_headroom_core::config::{Role, Worker};
+use worker_headroom_core::config::{Place, Role, Worker};
 use worker_headroom_core::units;
 
 use super::Globals;
@@ -62,6 +62,8 @@ pub fn execute(args: Args, globals: Globals) -> Result<u8, Refusal> {
 }
 
 fn role_named<'a>(worker: &'a Worker, typed: &str) -> Result<&'a Role, Refusal> {
-    let role = worker.roles.iter().find(|role| worker.label(&role.alias) == typed && role.place.is_directory());
-    role.ok_or_else(|| Refusal::usage("PATH must be a directory, or a role that is one"))
+    let place = Place::Directory(typed.into());
+    let role = worker.roles.iter().find(|role| worker.label(&role.alias) == typed || role.place == place);
+    role.filter(|role| role.place.is_directory())
+        .ok_or_else(|| Refusal::usage("PATH must be a directory, or a role that is one"))
 }

@@ -51,7 +51,8 @@ pub fn account(
     let mut limits = verdict.budgets;
     limits.retain(|budget| budget.roles.contains(&role.alias) && !budget.after_reservations);
     let reservations = list_reservations(&mut checker).map(|listed| on_pool(listed, &limits));
-    let has_unread_quota = sample.is_none_or(|sample| sample.quotas.iter().any(|quota| !quota.available_bytes.is_known()));
+    let has_unread_quota =
+        sample.is_none_or(|sample| sample.quotas.iter().any(|quota| !quota.available_bytes.is_known()));
     Ok(Account { breakdown, limits, has_unread_quota, reservations })
 }
 

@@ -95,7 +95,10 @@ impl Page {
         }
         if !others.is_empty() {
             let extent = others.iter().fold(Extent::default(), |sum, holder| sum.plus(holder.extent));
-            self.row(extent, format!("in deleted files held open by {}", counted(others.len(), "other process", "other processes")));
+            self.row(
+                extent,
+                format!("in deleted files held open by {}", counted(others.len(), "other process", "other processes")),
+            );
         }
         let likely = match breakdown.is_whole_mount {
             true => "metadata, snapshots, or files hidden beneath a mount",
@@ -109,7 +112,8 @@ impl Page {
             self.caution("Deleting more will not free the open files: their processes must close them or exit.");
         }
         if !breakdown.sees_all_processes {
-            self.lines.push(paint(DIM, "  Some processes cannot be inspected by this user, and may hold deleted files."));
+            self.lines
+                .push(paint(DIM, "  Some processes cannot be inspected by this user, and may hold deleted files."));
         }
     }
 
@@ -131,7 +135,10 @@ impl Page {
             None => self.heading("Reservations could not be read".into()),
             Some([]) => self.lines.push("No job has a reservation on this filesystem.".into()),
             Some(reservations) => {
-                self.heading(format!("{} on this filesystem", counted(reservations.len(), "reservation", "reservations")));
+                self.heading(format!(
+                    "{} on this filesystem",
+                    counted(reservations.len(), "reservation", "reservations")
+                ));
                 for entry in reservations {
                     let label = entry.label.as_ref().map(|label| format!("{label}, ")).unwrap_or_default();
                     let pid = entry.pid.map(|pid| format!(", process {pid}")).unwrap_or_default();

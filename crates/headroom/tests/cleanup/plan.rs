@@ -64,7 +64,10 @@ fn free_takes_the_longest_completed_and_says_when_that_is_not_enough() {
     }
     let plan = site.headroom("cleanup plan --json --free 2.5M").run().ok().result();
     assert_about(&plan["estimated_bytes"], 3 * MIB);
-    assert_eq!((column(&plan["spared"], "reason"), &plan["goal"]["shortfall_bytes"]), (vec!["not-needed".into()], &json!(0)));
+    assert_eq!(
+        (column(&plan["spared"], "reason"), &plan["goal"]["shortfall_bytes"]),
+        (vec!["not-needed".into()], &json!(0))
+    );
 
     let plan = site.headroom("cleanup plan --json --free 10M").run().ok().result();
     assert_about(&plan["goal"]["shortfall_bytes"], 3 * MIB);
@@ -151,7 +154,10 @@ fn only_an_intact_json_plan_can_be_authorized() {
     edited["targets"].as_array_mut().unwrap().pop();
     let text = site.headroom("cleanup plan").run().ok().stdout;
     for (input, complaint) in [(edited.to_string(), "edited"), (text, "--json"), (String::new(), "empty")] {
-        assert_eq!(site.headroom("cleanup authorize --plan - --yes").run_with(input).exits(3).says(complaint).stdout, "");
+        assert_eq!(
+            site.headroom("cleanup authorize --plan - --yes").run_with(input).exits(3).says(complaint).stdout,
+            ""
+        );
     }
 }
 

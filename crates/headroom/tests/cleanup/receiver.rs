@@ -69,7 +69,10 @@ fn a_target_that_a_budget_cuts_short_is_uncertain() {
     site.file("job/a/b/c", 1);
     for (pointer, enough) in [("/maximum_entries", 6), ("/maximum_depth", 3)] {
         let whole = investigate_with(&site, pointer, json!(enough));
-        assert_eq!((&whole["status"], column(&whole["candidates"], "active_use")), (&json!("complete"), vec!["inactive".into()]));
+        assert_eq!(
+            (&whole["status"], column(&whole["candidates"], "active_use")),
+            (&json!("complete"), vec!["inactive".into()])
+        );
         let cut = investigate_with(&site, pointer, json!(enough - 1));
         assert_eq!((&cut["status"], &cut["scanned_entries"]), (&json!("bounded-partial"), &json!(5)));
         assert_eq!(column(&cut["candidates"], "active_use"), ["uncertain"]);

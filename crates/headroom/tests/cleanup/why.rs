@@ -26,13 +26,18 @@ fn the_largest_come_first_and_a_hard_link_counts_once() {
 #[test]
 fn inodes_rank_by_count() {
     let tree = site().headroom("why work/jobs --json --inodes").run().ok().result()["tree"].take();
-    assert_eq!((tree["children"][0]["name"].as_str(), tree["children"][0]["inodes"].as_u64()), (Some("many"), Some(21)));
+    assert_eq!(
+        (tree["children"][0]["name"].as_str(), tree["children"][0]["inodes"].as_u64()),
+        (Some("many"), Some(21))
+    );
     assert_eq!(tree["inodes"], 26);
 }
 
 #[test]
 fn a_role_can_stand_for_its_path() {
-    site().headroom("why workspace").run().ok().says("jobs/");
+    let site = site();
+    site.headroom("why workspace").run().ok().says("jobs/");
+    site.headroom("why").arg(site.work()).run().ok().says("jobs/");
 }
 
 #[test]

@@ -74,7 +74,11 @@ fn scan(worker: &Worker, purpose: Purpose, with_names: bool, progress: &mut dyn 
 }
 
 /// Sends one request, and collects the replies that are not progress reports.
-pub fn ask(connection: &mut Connection, request: Request, progress: &mut dyn FnMut(u64)) -> Result<Vec<Reply>, Failure> {
+pub fn ask(
+    connection: &mut Connection,
+    request: Request,
+    progress: &mut dyn FnMut(u64),
+) -> Result<Vec<Reply>, Failure> {
     let budget = Duration::from_millis(request.deadline_ms().saturating_add(GRACE_MS));
     let mut replies = Vec::new();
     connection.ask(&Operation::Cleanup(request), budget, &mut |event| match event {

@@ -30,7 +30,10 @@ pub fn plan(Plan { proposal, scan }: &Plan, with_names: bool, now_ms: u64) -> St
     lines.extend(cautions(proposal).into_iter().map(|caution| paint(health_style(Health::Warning), caution)));
     lines.push("Deletion is not authorized, and nothing was changed.".into());
     if !chosen.is_empty() {
-        lines.push(paint(DIM, "To go on, save this plan with --json and give it to `headroom cleanup authorize --plan`."));
+        lines.push(paint(
+            DIM,
+            "To go on, save this plan with --json and give it to `headroom cleanup authorize --plan`.",
+        ));
     }
     lines.join("\n") + "\n"
 }

@@ -13,10 +13,16 @@ pub fn receipt_line(target: &Target, receipt: &Receipt, with_name: bool) -> Stri
         Removal::PartlyRemoved => ("partly removed", Health::Critical),
         Removal::Spared => ("spared", Health::Warning),
     };
-    let amounts = (receipt.status != Removal::Spared).then(|| amounts(receipt.recovered_bytes, receipt.estimated_bytes));
+    let amounts =
+        (receipt.status != Removal::Spared).then(|| amounts(receipt.recovered_bytes, receipt.estimated_bytes));
     let reason = receipt.reason.map(|obstacle| obstacle.explanation().to_owned());
     let details: Vec<_> = reason.into_iter().chain(amounts).collect();
-    format!("{} {}: {}\n", paint(health_style(health), format!("{word:<14}")), label(target, with_name), details.join("; "))
+    format!(
+        "{} {}: {}\n",
+        paint(health_style(health), format!("{word:<14}")),
+        label(target, with_name),
+        details.join("; ")
+    )
 }
 
 pub fn outcome_line(outcome: &Outcome) -> String {

@@ -98,7 +98,10 @@ fn a_remote_worker_is_planned_there_and_never_applied_here() {
     assert_eq!(column(&plan.result()["targets"], "entries"), ["3"]);
     let approval = site.headroom("cleanup authorize --plan - --yes").run_with(plan.stdout).ok().stdout;
     for (worker, complaint) in [("there", "local only"), ("here", "another worker")] {
-        site.headroom(&format!("cleanup apply --worker {worker} --authorization -")).run_with(&approval).exits(3).says(complaint);
+        site.headroom(&format!("cleanup apply --worker {worker} --authorization -"))
+            .run_with(&approval)
+            .exits(3)
+            .says(complaint);
     }
     assert_untouched(&site, &["job"]);
 }

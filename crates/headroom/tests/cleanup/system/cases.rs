@@ -67,9 +67,15 @@ fn c3_a_target_in_use_survives_with_the_reason() {
         ("directory", r#"cd "$1""#),
         ("open", r#"exec 3<"$1/data""#),
         ("program", r#"cp /bin/cat "$1"; (cd /; echo; exec "$1/cat"); exit"#),
-        ("library", r#"cp "$(ldd /bin/cat | awk '/libc/ {print $3}')" "$1"; export LD_LIBRARY_PATH=$1; exec sh -c 'echo; read x'"#),
+        (
+            "library",
+            r#"cp "$(ldd /bin/cat | awk '/libc/ {print $3}')" "$1"; export LD_LIBRARY_PATH=$1; exec sh -c 'echo; read x'"#,
+        ),
         ("mounted", r#"exec unshare -m sh -c 'mount --bind "$0" home; echo; read x' "$1""#),
-        ("contained", r#"exec unshare -m sh -c 'mount --bind "$0" home; exec 3<home/data; umount -l home; echo; read x' "$1""#),
+        (
+            "contained",
+            r#"exec unshare -m sh -c 'mount --bind "$0" home; exec 3<home/data; umount -l home; echo; read x' "$1""#,
+        ),
     ];
     let _residents = uses.map(|(name, setup)| Resident::after(&site, setup, &site.completed(name, 1)));
     let _socket = std::os::unix::net::UnixListener::bind(site.completed("socket", 1).join("s")).unwrap();
@@ -124,7 +130,9 @@ fn c4_nothing_outside_is_touched() {
         let site = Site::on_tmpfs("size=8m");
         let canary = site.scratch.write("work/outside/canary", "alive");
         let outside = site.scratch.write("work/outside/.done", "").parent().unwrap().to_owned();
-        let bind = |point: &str| Mount::new(&site.scratch.dir(site.jobs().join(point)), &["--bind", outside.to_str().unwrap()]);
+        let bind = |point: &str| {
+            Mount::new(&site.scratch.dir(site.jobs().join(point)), &["--bind", outside.to_str().unwrap()])
+        };
         site.completed("holds-mount", 1);
         let _mounts = [bind("holds-mount/deep/point"), bind("is-mount")];
         symlink(&outside, site.completed("holds-link", 1).join("link")).unwrap();
@@ -180,7 +188,10 @@ fn c5_awkward_trees_go_and_what_cannot_is_left_for_a_later_plan() {
     let applied = site.headroom("cleanup apply --show-names --authorization -").run_with(approval).exits(1);
     let applied = applied.says("partly removed").says("Removed 4 of 5");
     assert!(!(plan.stdout + &applied.stdout).contains(|c: char| c.is_control() && c != '\n'));
-    assert_eq!((site.left(), names_in(&site.jobs().join("mixed"))), (vec!["mixed".into()], vec![".done".into(), "roots".into()]));
+    assert_eq!(
+        (site.left(), names_in(&site.jobs().join("mixed"))),
+        (vec!["mixed".into()], vec![".done".into(), "roots".into()])
+    );
     assert_eq!(outside.metadata().unwrap().permissions().mode() & 0o777, 0o555);
 
     site.user = None;

@@ -30,7 +30,8 @@ fn any_depth_works_with_few_descriptors() {
         // Elsewhere, so that no other test's process starts with a descriptor inside the target.
         dig(&site.scratch.dir("work/pit"), 10_000);
         fs::rename(site.work().join("pit"), target.join("pit")).unwrap();
-        let limited = |script: &str| site.shell(script).env("WRAP", format!("prlimit --nofile={descriptors}")).run().ok();
+        let limited =
+            |script: &str| site.shell(script).env("WRAP", format!("prlimit --nofile={descriptors}")).run().ok();
         assert_eq!(limited(r#"$WRAP "$HEADROOM" cleanup plan --json"#).result()["targets"][0]["entries"], 30_004);
         assert_eq!(limited(r#"$WRAP "$HEADROOM" why work/jobs/job --json"#).result()["tree"]["inodes"], 30_004);
         limited(PIPELINE);
@@ -54,7 +55,8 @@ fn cleanup_works_with_no_threads_or_processes_to_be_had() {
 fn with_no_proc_nothing_is_eligible() {
     let site = Site::on_tmpfs("size=8m");
     site.completed("job", 1);
-    let plan = site.shell(r#"unshare -m sh -c 'mount -t tmpfs none /proc; "$HEADROOM" cleanup plan --json'"#).run().ok();
+    let plan =
+        site.shell(r#"unshare -m sh -c 'mount -t tmpfs none /proc; "$HEADROOM" cleanup plan --json'"#).run().ok();
     assert_eq!(column(&plan.result()["spared"], "reason"), ["processes-hidden"]);
 }
 
@@ -67,8 +69,11 @@ fn an_interrupted_removal_is_finished_by_a_later_plan() {
     site.scratch.write("approval.json", site.authorize().to_string());
     // strace sends the signal in the middle of the removal, and -D leaves apply as our own child.
     let mut apply = site.command("strace");
-    apply.args("-D -f -o /dev/null -e trace=unlinkat -e inject=unlinkat:signal=INT:when=50".split(' ')).arg(site.binary());
-    let outcome = apply.args(["cleanup", "apply", "--json", "--authorization", "approval.json"]).run().exits(1).result();
+    apply
+        .args("-D -f -o /dev/null -e trace=unlinkat -e inject=unlinkat:signal=INT:when=50".split(' '))
+        .arg(site.binary());
+    let outcome =
+        apply.args(["cleanup", "apply", "--json", "--authorization", "approval.json"]).run().exits(1).result();
     let receipt = &outcome["receipts"][0];
     assert_eq!(json!([receipt["status"], receipt["reason"]]), json!(["partly-removed", "interrupted"]));
     assert!(target.join(".done").exists());
@@ -89,7 +94,14 @@ fn long_work_shows_progress_on_a_terminal_only() {
     assert_eq!(quiet.stderr, "");
     let mut terminal = site.command("script");
     terminal.args(["-qec", &format!("bash {}", script.display()), "/dev/null"]);
-    terminal.env("WRAP", slow).env("HEADROOM", site.binary()).env("TERM", "xterm").run().ok().says("Scanning").says("Removing");
+    terminal
+        .env("WRAP", slow)
+        .env("HEADROOM", site.binary())
+        .env("TERM", "xterm")
+        .run()
+        .ok()
+        .says("Scanning")
+        .says("Removing");
 }
 
 /// A FUSE mount whose server is stopped, so that nothing in it answers.

@@ -19,7 +19,8 @@ const BRANCHES: [&str; 3] = ["a", "b", "c"];
 /// Fills a target, or the outside directory that links will lead to, with the same names.
 fn fill(top: &Path) -> Vec<PathBuf> {
     BRANCHES.iter().for_each(|branch| fs::create_dir_all(top.join(branch).join("inner")).unwrap());
-    let files = BRANCHES.iter().flat_map(|branch| ["1", "2", "inner/1", "inner/2"].map(|name| top.join(branch).join(name)));
+    let files =
+        BRANCHES.iter().flat_map(|branch| ["1", "2", "inner/1", "inner/2"].map(|name| top.join(branch).join(name)));
     let files: Vec<_> = files.chain([top.join(".done")]).collect();
     files.iter().for_each(|file| fs::write(file, "").unwrap());
     files
@@ -100,12 +101,14 @@ fn no_canary_is_ever_lost() {
         // Targets are taken in the order of their ids.
         let plan = site.headroom("cleanup plan --show-names").run().ok().stdout;
         let rows = plan.lines().filter_map(|line| line.split_once("  jobs/"));
-        let order: BTreeMap<_, _> = rows.map(|(rest, name)| (rest.rsplit(' ').next(), site.jobs().join(name))).collect();
+        let order: BTreeMap<_, _> =
+            rows.map(|(rest, name)| (rest.rsplit(' ').next(), site.jobs().join(name))).collect();
         let order: Vec<_> = order.into_values().collect();
         assert_eq!(order.len(), TARGETS);
 
         site.scratch.write("approval.json", site.authorize().to_string());
-        let mut apply = site.headroom("cleanup apply --authorization approval.json").stdout(Stdio::piped()).spawn().unwrap();
+        let mut apply =
+            site.headroom("cleanup apply --authorization approval.json").stdout(Stdio::piped()).spawn().unwrap();
         let receipts = BufReader::new(apply.stdout.take().unwrap()).lines().map(Result::unwrap);
         // Every tenth target is left to a job. The others are each meddled with once, as near their turn as can be.
         let mut next = 1;
@@ -126,7 +129,8 @@ fn no_canary_is_ever_lost() {
         }
         assert!(matches!(apply.wait().unwrap().code(), Some(0 | 1)));
 
-        let admitted = meddler.jobs.into_iter().filter_map(|(mut job, canary)| job.wait().unwrap().success().then_some(canary));
+        let admitted =
+            meddler.jobs.into_iter().filter_map(|(mut job, canary)| job.wait().unwrap().success().then_some(canary));
         let lost: Vec<_> = meddler.canaries.into_iter().chain(admitted).filter(|canary| !canary.exists()).collect();
         assert!(lost.is_empty(), "round {round} lost {lost:?}");
     }

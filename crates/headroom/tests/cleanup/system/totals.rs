@@ -59,7 +59,8 @@ fn estimates_match_a_naive_walk_and_why_matches_du() {
         site.shell("sync -f work").run().ok();
 
         let plan = site.plan();
-        let figures = |target: &serde_json::Value| (target["entries"].as_u64().unwrap(), target["bytes"].as_u64().unwrap());
+        let figures =
+            |target: &serde_json::Value| (target["entries"].as_u64().unwrap(), target["bytes"].as_u64().unwrap());
         let mut planned: Vec<_> = plan["targets"].as_array().unwrap().iter().map(figures).collect();
         planned.sort_unstable();
         assert_eq!(planned, sizes.map(|size| naive(&site.jobs().join(size.to_string()))));
