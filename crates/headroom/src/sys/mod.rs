@@ -3,6 +3,7 @@
 //! Each topic's `mod.rs` documents one portable interface, and picks the file that implements it.
 
 pub mod account;
+pub mod descriptors;
 pub mod host;
 pub mod interrupt;
 pub mod job;
@@ -11,6 +12,5 @@ pub mod open_files;
 pub mod pressure;
 pub mod private_file;
 pub mod process;
-pub mod staging;
 pub mod storage;
 pub mod tree;

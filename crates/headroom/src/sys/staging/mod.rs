@@ -1,1 +1,0 @@
-//! Staged copies of the receiver.

@@ -1,0 +1,225 @@
+//! Every way an exchange can fail, with its status and words for a person.
+
+use std::io;
+
+use worker_headroom_core::framing::{StagingFault, Target};
+use worker_headroom_core::{Invalid, OsFamily, Status};
+
+use crate::process::{Stop, Supervised};
+
+/// Why an exchange ended early.
+#[derive(Clone, Debug)]
+pub struct Failure {
+    pub status: Status,
+    /// What happened, in our own words.
+    pub cause: String,
+    pub next_step: String,
+    /// What the transport program wrote to stderr. Only `--verbose` shows it.
+    pub said: Vec<u8>,
+}
+
+/// A [`Failure`] before it is put into words. It holds no text of the worker's.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(super) enum Trouble {
+    UnknownRoute,
+    ChecksOnly,
+    NoHealthCommand,
+    /// The request breaks a rule of litai's formats.
+    Inexpressible(Invalid),
+    UnquotableName,
+    /// This variable is required, and unset.
+    NoCredential(String),
+    CredentialsTooLarge,
+    Launch(io::ErrorKind),
+
+    HostKeyUnknown,
+    HostKeyChanged,
+    LoginRejected,
+    UnknownHost,
+    ConnectionRefused,
+    NoRoute,
+    SshConfiguration,
+    NoConnection,
+    /// Nothing greeted us in time.
+    Silent,
+    /// The worker was reached, and ended without a greeting.
+    NoGreeting,
+
+    NotInstalled,
+    NoBuild(Option<Target>),
+    Staging(StagingFault),
+    StagingTimedOut,
+    UploadFailed,
+    OtherVersion,
+
+    WrongOs(OsFamily),
+    TimedOut,
+    CutOff,
+    Failed,
+    Flood,
+    Replayed,
+    Malformed,
+}
+
+const SEE_VERBOSE: &str = "Run again with --verbose to see what was said.";
+const INSTALL: &str = "Install headroom on the worker.";
+const CHECK_RECEIVER: &str = "Check which program answers on the worker; --verbose shows its errors.";
+
+impl Trouble {
+    /// Reads OpenSSH's last words. Later lines win: a banner or a jump host's warning comes first.
+    pub fn of_ssh(stderr: &[u8]) -> Self {
+        const SIGNS: &[(&str, Trouble)] = &[
+            ("has changed and you have requested", Trouble::HostKeyChanged),
+            ("REVOKED HOST KEY", Trouble::HostKeyChanged),
+            ("revoked by file", Trouble::HostKeyChanged),
+            ("HOST IDENTIFICATION HAS CHANGED", Trouble::HostKeyChanged),
+            ("Permission denied (", Trouble::LoginRejected),
+            ("Too many authentication failures", Trouble::LoginRejected),
+            ("Could not resolve hostname", Trouble::UnknownHost),
+            ("Connection refused", Trouble::ConnectionRefused),
+            ("No route to host", Trouble::NoRoute),
+            ("Network is unreachable", Trouble::NoRoute),
+            ("timed out", Trouble::Silent),
+            ("bad configuration options", Trouble::SshConfiguration),
+            ("Can't open user config file", Trouble::SshConfiguration),
+            ("Bad owner or permissions on", Trouble::SshConfiguration),
+        ];
+        let said = String::from_utf8_lossy(stderr);
+        let last = SIGNS.iter().filter_map(|(sign, trouble)| Some((said.rfind(sign)?, trouble))).max_by_key(|(at, _)| *at);
+        match last.map(|(_, trouble)| trouble.clone()) {
+            Some(Self::HostKeyChanged) => Self::HostKeyChanged,
+            _ if said.contains("Host key verification failed") => Self::HostKeyUnknown,
+            trouble => trouble.unwrap_or(Self::NoConnection),
+        }
+    }
+
+    /// The failure, with what `child` wrote to stderr.
+    pub fn heard_from(self, child: &Supervised) -> Failure {
+        Failure { said: child.stderr().to_vec(), ..self.into() }
+    }
+
+    fn status(&self) -> Status {
+        use Trouble::*;
+        match self {
+            UnknownRoute | ChecksOnly | NoHealthCommand | Inexpressible(_) | UnquotableName => Status::Unsupported,
+            NotInstalled | NoBuild(_) | Staging(_) | UploadFailed | OtherVersion => Status::Unsupported,
+            NoCredential(_) | HostKeyUnknown | HostKeyChanged | LoginRejected => Status::Denied,
+            Launch(_) | SshConfiguration | NoGreeting => Status::Unavailable,
+            UnknownHost | ConnectionRefused | NoRoute | NoConnection => Status::Unreachable,
+            Silent | StagingTimedOut | TimedOut => Status::TimedOut,
+            CredentialsTooLarge | WrongOs(_) | CutOff | Failed | Flood | Replayed | Malformed => Status::Malformed,
+        }
+    }
+
+    /// The cause and the next step.
+    fn words(&self) -> (String, String) {
+        let say = |cause: &str, next_step: &str| (cause.to_owned(), next_step.to_owned());
+        match self {
+            Self::UnknownRoute => say("a remote catalog entry cannot be probed", "Describe it as an ssh or command worker."),
+            Self::ChecksOnly => say("this worker answers checks only", "Reach it by ssh or exec."),
+            Self::NoHealthCommand => say("no health command is configured", "Set health_command in the health file."),
+            Self::Inexpressible(invalid) => {
+                say(&format!("a health command cannot be asked this ({invalid})"), "Name fewer or shorter paths.")
+            }
+            Self::UnquotableName => {
+                say("the receiver's path cannot be given to the worker's shell", "Move it to a plainer path.")
+            }
+            Self::NoCredential(name) => say(&format!("the variable {name} is not set"), "Set it, and check again."),
+            Self::CredentialsTooLarge => say("the mapped variables exceed 16 KiB", "Map fewer or shorter variables."),
+            Self::Launch(io::ErrorKind::NotFound) => {
+                say("the program that reaches the worker was not found", "Install it on this machine, or correct PATH.")
+            }
+            Self::Launch(kind) => say(
+                &format!("the program that reaches the worker did not start ({kind})"),
+                "Check its permissions and this machine's limits, or lower --parallel.",
+            ),
+            Self::HostKeyUnknown => say("host key not known", "Connect once with ssh, and verify the key."),
+            Self::HostKeyChanged => {
+                say("host key changed or revoked", "Find out why from the worker's owner before you edit known_hosts.")
+            }
+            Self::LoginRejected => say("login rejected", "Check the user name, and load an accepted key with ssh-add."),
+            Self::UnknownHost => say("host name not found", "Check the name and your SSH configuration."),
+            Self::ConnectionRefused => say("connection refused", "Check the port, and that sshd is running."),
+            Self::NoRoute => say("no route to the worker", "Check that it is up, and the network or VPN."),
+            Self::SshConfiguration => say("ssh cannot use its configuration", SEE_VERBOSE),
+            Self::NoConnection => say("the connection failed", SEE_VERBOSE),
+            Self::Silent => say("no answer in time", "Check that the worker is up, or raise --timeout."),
+            Self::NoGreeting => say("the worker started no receiver", SEE_VERBOSE),
+            Self::NotInstalled => say("no matching headroom is installed, and none can be staged", INSTALL),
+            Self::NoBuild(None) => say("there is no receiver for the worker's system", "Build headroom on the worker."),
+            Self::NoBuild(Some(target)) => say(
+                &format!("there is no receiver for {target}"),
+                &format!("Install headroom on the worker, or put headroom-{target} in $HEADROOM_RECEIVERS."),
+            ),
+            Self::Staging(StagingFault::NoPlace) => {
+                say("no private directory on the worker can hold and run a receiver", INSTALL)
+            }
+            Self::Staging(StagingFault::NoDigest) => {
+                say("the worker cannot verify a receiver", "Install headroom or sha256sum on the worker.")
+            }
+            Self::Staging(StagingFault::CannotRun) => say(
+                "the staged receiver does not run on the worker",
+                "Install headroom on the worker, or put a static build in $HEADROOM_RECEIVERS.",
+            ),
+            Self::StagingTimedOut => say("staging the receiver took too long", "Check again, or install headroom on the worker."),
+            Self::UploadFailed => say("the receiver could not be uploaded", "Install headroom on the worker, or enable SFTP."),
+            Self::OtherVersion => {
+                say("the worker's headroom does not understand this one", "Install the same version on both.")
+            }
+            Self::WrongOs(os) => say(&format!("the worker says it runs {os}"), "Correct its os in the configuration."),
+            Self::TimedOut => say("the reply did not finish in time", "Check the worker's load and mounts, or raise --timeout."),
+            Self::CutOff => say("the reply was cut off", SEE_VERBOSE),
+            Self::Failed => say("the health command failed", SEE_VERBOSE),
+            Self::Flood => say("the worker wrote too much", "Quieten its login scripts, or check which program answers."),
+            Self::Replayed => say("the reply answers another request", CHECK_RECEIVER),
+            Self::Malformed => say("the reply is not what was asked for", CHECK_RECEIVER),
+        }
+    }
+}
+
+impl From<Trouble> for Failure {
+    fn from(trouble: Trouble) -> Self {
+        let (cause, next_step) = trouble.words();
+        Self { status: trouble.status(), cause, next_step, said: Vec::new() }
+    }
+}
+
+impl From<Stop> for Trouble {
+    fn from(stop: Stop) -> Self {
+        match stop {
+            Stop::Deadline => Self::TimedOut,
+            Stop::TooMuchStdout | Stop::TooMuchStderr => Self::Flood,
+            Stop::Broken => Self::CutOff,
+        }
+    }
+}
+
+impl From<Invalid> for Trouble {
+    fn from(invalid: Invalid) -> Self {
+        if invalid.field == "request_identity" { Self::Replayed } else { Self::Malformed }
+    }
+}
+
+impl From<io::Error> for Trouble {
+    fn from(error: io::Error) -> Self {
+        Self::Launch(error.kind())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn network_errors_are_told_apart() {
+        for (said, trouble) in [
+            ("ssh: Could not resolve hostname a: Name or service not known", Trouble::UnknownHost),
+            ("ssh: connect to host a port 22: No route to host", Trouble::NoRoute),
+            ("ssh: connect to host a port 22: Connection timed out", Trouble::Silent),
+            ("Idle sessions are timed out.\nci@a: Permission denied (publickey).", Trouble::LoginRejected),
+            ("something new", Trouble::NoConnection),
+        ] {
+            assert_eq!(Trouble::of_ssh(said.as_bytes()), trouble, "{said}");
+        }
+    }
+}

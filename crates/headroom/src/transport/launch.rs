@@ -1,0 +1,121 @@
+//! The command lines and environments that reach a worker.
+
+use std::env;
+use std::process::Command;
+
+use worker_headroom_core::OsFamily;
+use worker_headroom_core::config::{EnvironmentMapping, Exec, Receiver, Ssh};
+
+use super::cmd_shell;
+use super::failure::Trouble;
+use crate::process;
+
+/// The most bytes of mapped names and values.
+const MAPPED_LIMIT: usize = 16 << 10;
+
+/// What is overridden in the user's SSH configuration. Host keys, identities and proxies are left alone.
+const SSH_OPTIONS: [&str; 6] = [
+    "BatchMode=yes",
+    "ConnectionAttempts=1",
+    // A terminal would echo and rewrite the stream.
+    "RequestTTY=no",
+    "RemoteCommand=none",
+    "ClearAllForwardings=yes",
+    // An existing master is used. Ours would take other people's sessions with it when it is killed.
+    "ControlMaster=no",
+];
+
+/// A way to run a program on a worker.
+pub(super) enum Remote {
+    Ssh(Ssh),
+    Exec(Exec),
+}
+
+impl Remote {
+    pub fn receiver(&self) -> &Receiver {
+        match self {
+            Self::Ssh(ssh) => &ssh.receiver,
+            Self::Exec(exec) => &exec.receiver,
+        }
+    }
+
+    /// What starts the worker's own `headroom`.
+    pub fn installed_name(&self) -> &str {
+        self.receiver().executable.as_deref().unwrap_or("headroom")
+    }
+
+    /// Runs `program` on a worker whose system is `os`. The arguments must need no quoting.
+    pub fn run(&self, os: Option<OsFamily>, program: &str, arguments: &[impl AsRef<str>]) -> Result<Command, Trouble> {
+        // A worker names its own executable, which must not become an option of the prefix.
+        if program.is_empty() || program.starts_with('-') || program.contains(char::is_control) {
+            return Err(Trouble::UnquotableName);
+        }
+        let arguments = arguments.iter().map(AsRef::as_ref);
+        match self {
+            Self::Exec(exec) => {
+                let mut command = mapped(&exec.argv, &exec.environment, &["HOME", "USERPROFILE"])?;
+                command.arg(program).args(arguments);
+                Ok(command)
+            }
+            Self::Ssh(ssh) => {
+                let line = |program| arguments.fold(program, |line: String, word| line + " " + word);
+                Ok(match os {
+                    Some(OsFamily::Windows) => login(ssh, &cmd_shell::sequence(&[line(cmd_shell::quote(program)?)])),
+                    _ => login(ssh, &line(quote(program))),
+                })
+            }
+        }
+    }
+}
+
+/// Gives `line` to the worker's login shell.
+pub(super) fn login(ssh: &Ssh, line: &str) -> Command {
+    let mut command = client(&ssh.program, ssh);
+    // Another client may not know `--`. The destination never starts with a dash in any case.
+    command.args((ssh.program == "ssh").then_some("--")).arg(destination(ssh, &ssh.host)).arg(line);
+    command
+}
+
+/// An OpenSSH program with its options. It keeps the whole environment, since agents, Kerberos, proxy commands
+/// and `${NAME}` in the user's configuration may need any of it. The worker sees only what `SendEnv` names.
+pub(super) fn client(program: &str, ssh: &Ssh) -> Command {
+    let mut command = Command::new(program);
+    // BatchMode does not reach the client of a jump host.
+    command.env("SSH_ASKPASS_REQUIRE", "never").env_remove("SSH_ASKPASS");
+    command.args(ssh.config_file.iter().flat_map(|file| ["-F", file]));
+    let port = ssh.port.map(|port| format!("Port={port}"));
+    command.args(SSH_OPTIONS.into_iter().chain(port.as_deref()).flat_map(|option| ["-o", option]));
+    command
+}
+
+pub(super) fn destination(ssh: &Ssh, host: &str) -> String {
+    ssh.user.as_ref().map_or_else(|| host.to_owned(), |user| format!("{user}@{host}"))
+}
+
+/// `argv` with no shell, given only the essential variables, `inherited` and the mappings.
+pub(super) fn mapped(argv: &[String], mappings: &[EnvironmentMapping], inherited: &[&str]) -> Result<Command, Trouble> {
+    let (program, arguments) = argv.split_first().ok_or(Trouble::NoHealthCommand)?;
+    let mut command = process::scrubbed(program);
+    process::inherit(command.args(arguments), inherited.iter().copied());
+    let mut size = 0;
+    for mapping in mappings {
+        match env::var_os(&mapping.source_variable).filter(|value| !value.is_empty()) {
+            Some(value) => {
+                size += mapping.name.len() + value.len() + 2;
+                command.env(&mapping.name, value);
+            }
+            None if mapping.required => return Err(Trouble::NoCredential(mapping.source_variable.clone())),
+            None => {}
+        }
+    }
+    if size > MAPPED_LIMIT { Err(Trouble::CredentialsTooLarge) } else { Ok(command) }
+}
+
+/// One word for sh, bash, zsh, fish and csh alike. Only outside quotes do they all read a backslash the same way.
+pub(super) fn quote(word: &str) -> String {
+    if !word.is_empty() && word.chars().all(|c| c.is_ascii_alphanumeric() || "/._-".contains(c)) {
+        return word.to_owned();
+    }
+    let escaped = word.chars().map(|c| if "'\\!".contains(c) { format!("'\\{c}'") } else { c.to_string() });
+    format!("'{}'", escaped.collect::<String>())
+}

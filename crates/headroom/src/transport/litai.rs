@@ -1,0 +1,99 @@
+//! Speaks to a command worker through litai's three entry points.
+
+use std::time::{Duration, Instant};
+
+use serde::Serialize;
+use worker_headroom_core::config::{HealthCommand, Place, Role, Worker};
+use worker_headroom_core::evidence::{Evidence, Reading};
+use worker_headroom_core::wire::exchange::{Inspect, Operation, Part};
+use worker_headroom_core::wire::storage;
+use worker_headroom_core::{Alias, Identity, Invalid, OsFamily, Status, json};
+
+use super::failure::{Failure, Trouble};
+use super::launch;
+use crate::process::{Caps, Exit, Supervised};
+use crate::receiver::watchdog::OUT_OF_TIME;
+use crate::{clock, sys};
+
+/// A worker's health command. Its lifecycle dispatcher is not known here, so it can never be run.
+pub(super) struct Adapter {
+    command: Option<HealthCommand>,
+    worker_id: Alias,
+    worker_identity: Identity,
+    os: OsFamily,
+}
+
+impl Adapter {
+    pub fn new(worker: &Worker, command: Option<HealthCommand>) -> Self {
+        let os = worker.os.unwrap_or(sys::host::OS);
+        Self { command, worker_id: worker.id.clone(), worker_identity: worker.identity, os }
+    }
+
+    pub fn ask(&self, operation: &Operation, budget: Duration, emit: &mut dyn FnMut(Part)) -> Result<(), Failure> {
+        let deadline = Instant::now() + budget;
+        match operation {
+            Operation::Inspect(inspect) => {
+                emit(Part::Storage(self.storage(inspect, deadline)?));
+                Ok(())
+            }
+            Operation::Cleanup(_) | Operation::Leases(_) => Err(Trouble::ChecksOnly.into()),
+        }
+    }
+
+    /// Roles that litai's request has no words for, such as memory, are `unsupported`.
+    fn storage(&self, inspect: &Inspect, deadline: Instant) -> Result<Evidence, Failure> {
+        let path = |role: &Role| match &role.place {
+            Place::Directory(path) if self.os.is_absolute(path) => Some((role.alias.clone(), path.clone())),
+            _ => None,
+        };
+        // It would measure for its own user, whose room says nothing about another's.
+        if inspect.measure.as_user.is_some() {
+            return Err(Trouble::Inexpressible(Invalid::new("as_user", "must be unset")).into());
+        }
+        let timeout_ms = inspect.capacity.probe_timeout_ms;
+        let request = storage::Request {
+            schema: storage::RequestSchema,
+            worker_id: self.worker_id.clone(),
+            worker_identity: self.worker_identity,
+            policy_identity: inspect.policy_identity,
+            job_identity: inspect.job_identity,
+            os_family: self.os,
+            timeout_ms,
+            paths: inspect.measure.roles.iter().filter_map(path).collect(),
+            nonce: clock::nonce().map_err(Trouble::from)?,
+        };
+        storage::Request::decode(&json::canonical(&request), self.os).map_err(Trouble::Inexpressible)?;
+        let flags = ["--receive", "--timeout-ms", &timeout_ms.to_string()];
+        let deadline = deadline.min(Instant::now() + Duration::from_millis(timeout_ms));
+        let response = self.call(&flags, &request, deadline, |reply, sent| storage::Response::decode(reply, &request, sent))?;
+        let mut samples = response.samples.into_iter().peekable();
+        let reading = |role: &Role| match samples.next_if(|sample| sample.role == role.alias) {
+            Some(sample) => Reading::from(sample),
+            None => Reading::failed(role.alias.clone(), Status::Unsupported, None),
+        };
+        let readings = inspect.measure.roles.iter().map(reading).collect();
+        Ok(Evidence { os_family: self.os, readings, ledger: Status::NotApplicable })
+    }
+
+    /// Runs the command once. `verify` is given its stdout and the digest of the request.
+    fn call<T>(
+        &self,
+        flags: &[&str],
+        request: &impl Serialize,
+        deadline: Instant,
+        verify: impl FnOnce(&[u8], Identity) -> Result<T, Invalid>,
+    ) -> Result<T, Failure> {
+        let HealthCommand { argv, environment } = self.command.as_ref().ok_or(Trouble::NoHealthCommand)?;
+        let mut command = launch::mapped(argv, environment, &[])?;
+        command.args(flags);
+        let mut child = Supervised::launch(command, Caps::RECEIVER).map_err(Trouble::from)?;
+        let request = json::canonical(request);
+        child.send(&request);
+        let outcome = child.finish(deadline).map_err(Trouble::from).and_then(|finished| match finished.exit {
+            Exit::Code(0) if !child.input_refused() => Ok(verify(&finished.stdout, Identity::of_bytes(&request))?),
+            Exit::Code(code) if code == i32::from(OUT_OF_TIME) => Err(Trouble::TimedOut),
+            _ => Err(Trouble::Failed),
+        });
+        outcome.map_err(|trouble| trouble.heard_from(&child))
+    }
+}

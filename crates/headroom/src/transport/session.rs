@@ -1,0 +1,105 @@
+//! The controller's end of `headroom --exchange`. It trusts nothing that it reads.
+
+use std::time::{Duration, Instant};
+
+use worker_headroom_core::framing::{self, Hello, Line, NOISE_LIMIT, Reply, Request};
+use worker_headroom_core::wire::exchange::{Operation, Part};
+use worker_headroom_core::{OsFamily, units};
+
+use super::failure::Trouble;
+use crate::clock;
+use crate::process::Supervised;
+
+/// A receiver that has said hello. After any trouble it is out of step, and must be dropped.
+pub(super) struct Session {
+    pub child: Supervised,
+    pub hello: Hello,
+    round_trip: Duration,
+}
+
+impl Session {
+    pub fn new(child: Supervised, hello: Hello, connecting_took: Duration) -> Self {
+        // A login takes more than six round trips, so this errs towards answering early.
+        let round_trip = (connecting_took / 6).clamp(Duration::from_millis(20), Duration::from_secs(1));
+        Self { child, hello, round_trip }
+    }
+
+    /// Sends one request, and passes on each verified part of its reply.
+    pub fn ask(
+        &mut self,
+        operation: &Operation,
+        started: Instant,
+        budget: Duration,
+        emit: &mut dyn FnMut(Part),
+    ) -> Result<(), Trouble> {
+        let deadline = started + budget;
+        let spent_ms = units::millis(started.elapsed() + self.round_trip.min(clock::until(deadline) / 4));
+        let request = Request { nonce: clock::nonce()?, spent_ms, budget_ms: units::millis(budget), operation: operation.clone() };
+        let (frame, digest) = request.encode();
+        let mut allowance = framing::reply_limit(operation);
+        self.child.set_stdout_cap(allowance);
+        self.child.send(&frame);
+        let mut seen = Seen::default();
+        loop {
+            let (line, size) = next_frame(&mut self.child, deadline)?.ok_or(Trouble::CutOff)?;
+            allowance = allowance.checked_sub(size).ok_or(Trouble::Flood)?;
+            match line {
+                Line::Reply(answered, _) if answered != digest => return Err(Trouble::Replayed),
+                Line::Reply(_, Reply::Part(part)) => {
+                    seen.admit(&part, operation, self.hello.os_family)?;
+                    emit(part);
+                }
+                Line::Reply(_, Reply::End) => return seen.ensure_complete(operation),
+                Line::Reply(_, Reply::Refused) => return Err(Trouble::OtherVersion),
+                // The receiver died, and a Windows shell has gone on to its next step.
+                _ => return Err(Trouble::CutOff),
+            }
+        }
+    }
+}
+
+/// The next line that is not noise, and the bytes read to get it; `None` when the output has ended.
+pub(super) fn next_frame(child: &mut Supervised, deadline: Instant) -> Result<Option<(Line, usize)>, Trouble> {
+    let mut size = 0;
+    while let Some(line) = child.line(deadline)? {
+        size += line.len() + 1;
+        match Line::decode(&line)? {
+            Line::Noise if size > NOISE_LIMIT => return Err(Trouble::Flood),
+            Line::Noise => {}
+            frame => return Ok(Some((frame, size))),
+        }
+    }
+    Ok(None)
+}
+
+/// Which parts of an inspection have arrived.
+#[derive(Default)]
+struct Seen {
+    storage: bool,
+    pressure: bool,
+    investigation: bool,
+}
+
+impl Seen {
+    /// Accepts a part only if it was asked for, is about what was asked, and replaces no earlier one.
+    fn admit(&mut self, part: &Part, operation: &Operation, os: OsFamily) -> Result<(), Trouble> {
+        let seen = match (operation, part) {
+            (Operation::Inspect(inspect), Part::Storage(evidence)) => {
+                evidence.verify(&inspect.measure.roles, Some(os))?;
+                &mut self.storage
+            }
+            (Operation::Inspect(inspect), Part::Pressure(_)) if inspect.pressure.is_some() => &mut self.pressure,
+            (Operation::Inspect(inspect), Part::Investigation(_)) if inspect.cleanup.is_some() => &mut self.investigation,
+            (Operation::Cleanup(_), Part::Cleanup(_)) | (Operation::Leases(_), Part::Leases(_)) => return Ok(()),
+            _ => return Err(Trouble::Malformed),
+        };
+        if std::mem::replace(seen, true) { Err(Trouble::Malformed) } else { Ok(()) }
+    }
+
+    fn ensure_complete(&self, operation: &Operation) -> Result<(), Trouble> {
+        match operation {
+            Operation::Inspect(inspect) if !self.storage || self.pressure != inspect.pressure.is_some() => Err(Trouble::Malformed),
+            _ => Ok(()),
+        }
+    }
+}
