@@ -147,8 +147,8 @@ pub fn reply_limit(operation: &Operation) -> usize {
     match operation {
         Operation::Inspect(inspect) => {
             let pressure = inspect.pressure.as_ref().map_or(0, |_| 256 << 10);
-            let scan = inspect.cleanup.as_ref().map_or(0, |_| REPLY_LIMIT);
-            ((64 << 10) + inspect.measure.roles.len() * (16 << 10) + pressure + scan).min(REPLY_LIMIT)
+            let scan = inspect.cleanup.as_ref().map_or(0, |_| 320 << 10);
+            NOISE_LIMIT + inspect.measure.roles.len() * (16 << 10) + pressure + scan
         }
         Operation::Cleanup(_) | Operation::Leases(_) => REPLY_LIMIT,
     }

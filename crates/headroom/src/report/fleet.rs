@@ -17,79 +17,75 @@ const BAR_CELLS: usize = 10;
 const NAMED: usize = 3;
 
 /// Counts finished workers on stderr, if that is a terminal. It leaves nothing behind.
-pub struct Progress(ProgressBar);
+pub struct Progress(Option<ProgressBar>);
 
 impl Progress {
     pub fn new(workers: usize) -> Self {
-        if !io::stderr().is_terminal() {
-            return Self(ProgressBar::hidden());
+        if workers < 2 || !io::stderr().is_terminal() {
+            return Self(None);
         }
         let style = ProgressStyle::with_template("{bar:30} {pos}/{len} workers").unwrap_or_else(|_| ProgressStyle::default_bar());
         let bar = ProgressBar::new(workers as u64).with_style(style);
         bar.tick();
-        Self(bar)
+        Self(Some(bar))
     }
 
     /// Counts one worker. The bar stands aside while `print` writes.
     pub fn advance<T>(&self, print: impl FnOnce() -> T) -> T {
-        self.0.inc(1);
-        self.0.suspend(print)
+        let Some(bar) = &self.0 else { return print() };
+        bar.inc(1);
+        bar.suspend(print)
     }
 }
 
 impl Drop for Progress {
     fn drop(&mut self) {
-        self.0.finish_and_clear();
+        self.0.iter().for_each(ProgressBar::finish_and_clear);
     }
 }
 
-/// What is kept of one worker's result.
+/// The line that announces a worker's result as it arrives.
+pub fn arrival(worker: &Worker, checked: &Checked) -> String {
+    let (word, style) = text::decision_word(checked.verdict.decision);
+    format!("{} {}: {}\n", paint(style, format!("{word:7}")), worker.id, text::summary(worker, checked))
+}
+
+/// One worker's line of the table.
 struct Row {
     worker: String,
     decision: Decision,
     health: Health,
-    /// The share of the binding limit that is free, in millionths.
-    free: u128,
-    bar: Option<String>,
+    /// Of the limit that binds.
+    free_percent: u128,
+    bar: String,
+    said: Vec<String>,
     summary: String,
     next_step: Option<String>,
 }
 
-/// The results so far.
-#[derive(Default)]
-pub struct Table(Vec<Row>);
+/// The closing table: every worker with the worst first, then each distinct next step, then the totals.
+/// `verbose` adds what the programs that failed to reach a worker said.
+pub fn report(results: &[(&Worker, &Checked)], verbose: bool) -> String {
+    let mut rows: Vec<_> = results.iter().map(|(worker, checked)| Row::of(worker, checked, verbose)).collect();
+    rows.sort_by(|a, b| a.rank().cmp(&b.rank()));
+    let table = Table(rows);
+    format!("{}\n{}{}\n", table.rows(), table.next_steps(), table.totals())
+}
+
+struct Table(Vec<Row>);
 
 impl Table {
-    /// Keeps one result, and returns the line that announces it.
-    pub fn add(&mut self, worker: &Worker, checked: &Checked) -> String {
-        let verdict = &checked.verdict;
-        let sized = verdict.binding().and_then(|budget| Some((budget, budget.size?)));
-        let row = Row {
-            worker: worker.id.to_string(),
-            decision: verdict.decision,
-            health: verdict.health(),
-            free: sized.map_or(0, |(budget, size)| u128::from(budget.available) * 1_000_000 / u128::from(size.max(1))),
-            bar: sized.map(|(budget, size)| text::bar(size.saturating_sub(budget.available), budget.demand, size, BAR_CELLS)),
-            summary: text::summary(worker, checked),
-            next_step: text::next_step(worker, checked),
-        };
-        let (word, style) = text::decision_word(row.decision);
-        let line = format!("{}: {}\n", row.worker, paint(style, word.to_lowercase()));
-        self.0.push(row);
-        line
-    }
-
-    /// Every worker with the worst first, then each distinct next step, then the totals.
-    pub fn close(mut self) -> String {
-        self.0.sort_by(|a, b| a.rank().cmp(&b.rank()));
+    fn rows(&self) -> String {
         let width = self.0.iter().map(|row| row.worker.len()).max().unwrap_or(0).max("WORKER".len());
-        let mut out = format!("\n{}\n", paint(BOLD, format!("{:width$}  DECISION  {:BAR_CELLS$}  WHY", "WORKER", "USED")));
+        let mut out = paint(BOLD, format!("{:width$}  DECISION  {:BAR_CELLS$}  WHY", "WORKER", "USED")) + "\n";
         for row in &self.0 {
             let (word, style) = text::decision_word(row.decision);
-            let bar = paint(text::health_style(row.health), format!("{:BAR_CELLS$}", row.bar.as_deref().unwrap_or("")));
-            let _ = writeln!(out, "{:width$}  {}  {bar}  {}", row.worker, paint(style, format!("{word:8}")), row.summary);
+            let word = paint(style, format!("{word:8}"));
+            let bar = paint(text::health_style(row.health), format!("{:BAR_CELLS$}", row.bar));
+            let _ = writeln!(out, "{:width$}  {word}  {bar}  {}", row.worker, row.summary);
+            out.extend(row.said.iter().map(|line| format!("{:width$}  {}\n", "", paint(DIM, format!("| {line}")))));
         }
-        format!("{out}\n{}{}\n", self.next_steps(), self.totals())
+        out
     }
 
     fn next_steps(&self) -> String {
@@ -122,8 +118,25 @@ impl Table {
 }
 
 impl Row {
+    fn of(worker: &Worker, checked: &Checked, verbose: bool) -> Self {
+        let verdict = &checked.verdict;
+        let sized = verdict.binding().and_then(|budget| Some((budget, budget.size?.max(1))));
+        let bar = sized.map(|(budget, size)| text::bar(size.saturating_sub(budget.available), budget.demand, size, BAR_CELLS));
+        let said = checked.failure.iter().filter(|_| verbose).flat_map(|failure| failure.said.split(|&byte| byte == b'\n'));
+        Self {
+            worker: worker.id.to_string(),
+            decision: verdict.decision,
+            health: verdict.health(),
+            free_percent: sized.map_or(0, |(budget, size)| u128::from(budget.available) * 100 / u128::from(size)),
+            bar: bar.unwrap_or_default(),
+            said: said.map(<[u8]>::trim_ascii).filter(|line| !line.is_empty()).map(text::printable).collect(),
+            summary: text::summary(worker, checked),
+            next_step: text::next_step(worker, checked),
+        }
+    }
+
     // Shorter names first, so that build-2 comes before build-10.
     fn rank(&self) -> impl Ord + '_ {
-        (Reverse((self.decision, self.health)), self.free / 10_000, self.worker.len(), &self.worker)
+        (Reverse((self.decision, self.health)), self.free_percent, self.worker.len(), &self.worker)
     }
 }

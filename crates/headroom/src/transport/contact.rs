@@ -30,6 +30,7 @@ pub(super) struct Contact<'a> {
     remote: &'a Remote,
     configured_os: Option<OsFamily>,
     deadline: Instant,
+    line_limit: usize,
     /// Whether the deadline has become that of first contact.
     staging: bool,
 }
@@ -47,8 +48,8 @@ impl From<Trouble> for Miss {
 }
 
 impl<'a> Contact<'a> {
-    pub fn new(remote: &'a Remote, configured_os: Option<OsFamily>, deadline: Instant) -> Self {
-        Self { remote, configured_os, deadline, staging: false }
+    pub fn new(remote: &'a Remote, configured_os: Option<OsFamily>, deadline: Instant, line_limit: usize) -> Self {
+        Self { remote, configured_os, deadline, line_limit, staging: false }
     }
 
     /// Returns the session, and whether a receiver was staged for it. `likely_os` saves guessing.
@@ -142,9 +143,9 @@ impl<'a> Contact<'a> {
         converse: impl FnOnce(&mut Self, &mut Supervised) -> Result<Hello, Trouble>,
     ) -> Result<Session, Miss> {
         let launched = Instant::now();
-        let mut child = Supervised::launch(command, Caps::stdout(NOISE_LIMIT)).map_err(Trouble::from)?;
+        let mut child = Supervised::launch(command, Caps::stdout(self.line_limit)).map_err(Trouble::from)?;
         match converse(self, &mut child).and_then(|hello| self.expect_os(hello.os_family).map(|()| hello)) {
-            Ok(hello) => Ok(Session::new(child, hello, launched.elapsed())),
+            Ok(hello) => Ok(Session::new(child, hello, self.line_limit, launched.elapsed())),
             Err(trouble) => Err(Miss { trouble: self.in_context(trouble), said: child.stderr().to_vec() }),
         }
     }
@@ -180,7 +181,6 @@ impl<'a> Contact<'a> {
         self.begin_staging();
         for piece in build.bytes.chunks(64 << 10) {
             child.send(piece);
-            child.flush(self.deadline)?;
         }
         Ok(())
     }

@@ -3,11 +3,12 @@
 use std::time::{Duration, Instant};
 
 use serde::Serialize;
-use worker_headroom_core::config::{HealthCommand, Place, Role, Worker};
+use worker_headroom_core::cleanup::{self, Investigation, litai as scan};
+use worker_headroom_core::config::{CleanupPolicy, HealthCommand, Place, PressurePolicy, Role, Worker};
 use worker_headroom_core::evidence::{Evidence, Reading};
 use worker_headroom_core::wire::exchange::{Inspect, Operation, Part};
 use worker_headroom_core::wire::storage;
-use worker_headroom_core::{Alias, Identity, Invalid, OsFamily, Status, json};
+use worker_headroom_core::{Alias, Identity, Invalid, OsFamily, Status, capacity, json, pressure};
 
 use super::failure::{Failure, Trouble};
 use super::launch;
@@ -32,12 +33,50 @@ impl Adapter {
     pub fn ask(&self, operation: &Operation, budget: Duration, emit: &mut dyn FnMut(Part)) -> Result<(), Failure> {
         let deadline = Instant::now() + budget;
         match operation {
-            Operation::Inspect(inspect) => {
-                emit(Part::Storage(self.storage(inspect, deadline)?));
+            Operation::Inspect(inspect) => self.inspect(inspect, deadline, emit),
+            Operation::Cleanup(cleanup::Request::Scan(scan)) => {
+                let replies = self.scan(&scan.policy, deadline)?.into_replies();
+                replies.into_iter().map(Part::Cleanup).for_each(emit);
                 Ok(())
             }
             Operation::Cleanup(_) | Operation::Leases(_) => Err(Trouble::ChecksOnly.into()),
         }
+    }
+
+    /// Storage, then pressure, then the scan if storage is short. A failure of pressure does not lose the scan.
+    fn inspect(&self, inspect: &Inspect, deadline: Instant, emit: &mut dyn FnMut(Part)) -> Result<(), Failure> {
+        let evidence = self.storage(inspect, deadline)?;
+        let is_short = capacity::disk_is_short(&capacity::budgets(&inspect.capacity, &evidence));
+        emit(Part::Storage(evidence));
+        let (mut outcome, mut overloaded) = (Ok(()), false);
+        if let Some(policy) = &inspect.pressure {
+            let samples = self.pressure(policy, deadline).unwrap_or_else(|failure| {
+                let samples = pressure::failed_samples(policy, failure.status);
+                outcome = Err(failure);
+                samples
+            });
+            overloaded = pressure::classify(policy, &samples).iter().any(|finding| finding.health.is_short());
+            emit(Part::Pressure(samples));
+        }
+        if let Some(policy) = inspect.cleanup.clone().filter(|_| is_short) {
+            let policy = if overloaded { policy.for_overloaded_worker() } else { policy };
+            emit(Part::Investigation(self.scan(&policy, deadline)?));
+        }
+        outcome
+    }
+
+    fn pressure(&self, policy: &PressurePolicy, deadline: Instant) -> Result<Vec<pressure::Sample>, Failure> {
+        let request = pressure::Request::new(policy, self.os, clock::nonce().map_err(Trouble::from)?);
+        let verify = |reply: &[u8], sent| pressure::Response::decode(reply, &request, sent);
+        let deadline = deadline.min(Instant::now() + request.budget());
+        Ok(self.call(&["--pressure-receive"], &request, deadline, verify)?.samples)
+    }
+
+    fn scan(&self, policy: &CleanupPolicy, deadline: Instant) -> Result<Investigation, Failure> {
+        let request = scan::Request::new(policy, self.os, clock::nonce().map_err(Trouble::from)?);
+        let verify = |reply: &[u8], sent| scan::Response::decode(reply, &request, sent);
+        let deadline = deadline.min(Instant::now() + Duration::from_millis(request.deadline_ms + scan::GRACE_MS));
+        Ok(self.call(&["--cleanup-investigate"], &request, deadline, verify)?.investigation)
     }
 
     /// Roles that litai's request has no words for, such as memory, are `unsupported`.

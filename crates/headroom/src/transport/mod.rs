@@ -11,7 +11,7 @@ mod session;
 use std::process::Command;
 use std::time::{Duration, Instant};
 
-use worker_headroom_core::OsFamily;
+use worker_headroom_core::{OsFamily, framing};
 use worker_headroom_core::config::{Route, Worker};
 use worker_headroom_core::wire::exchange::{Operation, Part};
 
@@ -98,7 +98,8 @@ impl Connection {
 impl Link {
     fn ask(&mut self, operation: &Operation, budget: Duration, on: &mut dyn FnMut(Event)) -> Result<(), Failure> {
         let mut started = Instant::now();
-        if let Some(mut session) = self.session.take() {
+        let line_limit = framing::reply_limit(operation);
+        if let Some(mut session) = self.session.take().filter(|session| session.line_limit >= line_limit) {
             let mut answered = false;
             let outcome = session.ask(operation, started, budget, &mut |part| {
                 answered = true;
@@ -115,7 +116,7 @@ impl Link {
             Operation::Inspect(inspect) => budget.min(Duration::from_millis(inspect.capacity.probe_timeout_ms)),
             Operation::Cleanup(_) | Operation::Leases(_) => budget,
         };
-        let contact = Contact::new(&self.remote, self.configured_os, started + patience);
+        let contact = Contact::new(&self.remote, self.configured_os, started + patience, line_limit);
         let (mut session, was_first) = contact.open(self.os)?;
         (self.os, self.executable) = (Some(session.hello.os_family), Some(session.hello.executable.clone()));
         if was_first {

@@ -3,8 +3,8 @@
 use std::time::{Duration, Instant};
 
 use worker_headroom_core::framing::{self, Hello, Line, NOISE_LIMIT, Reply, Request};
-use worker_headroom_core::wire::exchange::{Operation, Part};
-use worker_headroom_core::{OsFamily, units};
+use worker_headroom_core::wire::exchange::{Inspect, Operation, Part};
+use worker_headroom_core::{OsFamily, Status, cleanup::Investigation, units};
 
 use super::failure::Trouble;
 use crate::clock;
@@ -14,14 +14,16 @@ use crate::process::Supervised;
 pub(super) struct Session {
     pub child: Supervised,
     pub hello: Hello,
+    /// The longest line that `child` was launched to take.
+    pub line_limit: usize,
     round_trip: Duration,
 }
 
 impl Session {
-    pub fn new(child: Supervised, hello: Hello, connecting_took: Duration) -> Self {
+    pub fn new(child: Supervised, hello: Hello, line_limit: usize, connecting_took: Duration) -> Self {
         // A login takes more than six round trips, so this errs towards answering early.
         let round_trip = (connecting_took / 6).clamp(Duration::from_millis(20), Duration::from_secs(1));
-        Self { child, hello, round_trip }
+        Self { child, hello, line_limit, round_trip }
     }
 
     /// Sends one request, and passes on each verified part of its reply.
@@ -37,7 +39,6 @@ impl Session {
         let request = Request { nonce: clock::nonce()?, spent_ms, budget_ms: units::millis(budget), operation: operation.clone() };
         let (frame, digest) = request.encode();
         let mut allowance = framing::reply_limit(operation);
-        self.child.set_stdout_cap(allowance);
         self.child.send(&frame);
         let mut seen = Seen::default();
         loop {
@@ -88,8 +89,14 @@ impl Seen {
                 evidence.verify(&inspect.measure.roles, Some(os))?;
                 &mut self.storage
             }
-            (Operation::Inspect(inspect), Part::Pressure(_)) if inspect.pressure.is_some() => &mut self.pressure,
-            (Operation::Inspect(inspect), Part::Investigation(_)) if inspect.cleanup.is_some() => &mut self.investigation,
+            (Operation::Inspect(Inspect { pressure: Some(_), .. }), Part::Pressure(_)) => &mut self.pressure,
+            (Operation::Inspect(Inspect { cleanup: Some(policy), .. }), Part::Investigation(investigation)) => {
+                // One that scanned nothing is only a status, and must be no more than that.
+                if !Status::ALL.iter().any(|&status| *investigation == Investigation::failed(status)) {
+                    investigation.validate(policy)?;
+                }
+                &mut self.investigation
+            }
             (Operation::Cleanup(_), Part::Cleanup(_)) | (Operation::Leases(_), Part::Leases(_)) => return Ok(()),
             _ => return Err(Trouble::Malformed),
         };
