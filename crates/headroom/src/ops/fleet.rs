@@ -1,7 +1,11 @@
 //! Visits many workers, a bounded number at a time.
 
-use std::sync::{Mutex, PoisonError, mpsc};
+use std::ops::ControlFlow;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::{Mutex, PoisonError};
 use std::thread;
+
+use worker_headroom_core::config::Worker;
 
 use super::check::Checker;
 use crate::sys;
@@ -20,46 +24,44 @@ pub enum Sessions {
     Keep,
 }
 
-impl AsMut<Checker> for Checker {
-    fn as_mut(&mut self) -> &mut Self {
-        self
-    }
-}
-
-/// Does `work` on each worker, at most `parallel` at once, so a worker's deadline starts with its turn. `each`
-/// gets the worker's index and outcome as it arrives, on the caller's thread. With one worker, or no threads to
-/// be had, the work is done there too.
-pub fn sweep<W: AsMut<Checker> + Send, T: Send>(
-    workers: &mut [W],
+/// Does `work` on each worker, at most `parallel` at once, and gives `each` the worker's index and outcome as it
+/// arrives. A worker's deadline starts with its turn. No more turns start after `each` breaks or a request to
+/// stop. With one worker, or no threads to be had, everything runs on the caller's thread.
+pub fn sweep<T, B: Send>(
+    checkers: &mut [Checker],
     parallel: usize,
     sessions: Sessions,
-    work: impl Fn(&mut W) -> T + Sync,
-    each: &mut dyn FnMut(usize, T),
-) {
-    let limit = (workers.len() > 1).then(sys::descriptors::limit).flatten();
-    let (lanes, kept) = share_descriptors(limit, parallel.min(workers.len()));
-    let turns = Mutex::new(workers.iter_mut().enumerate());
-    let take_turn = || {
-        let (index, worker) = turns.lock().unwrap_or_else(PoisonError::into_inner).next()?;
-        let outcome = work(worker);
-        if sessions == Sessions::Close || index >= kept {
-            worker.as_mut().connection.close();
-        }
-        Some((index, outcome))
-    };
-    if lanes > 1 {
-        thread::scope(|scope| {
-            let (sender, arrivals) = mpsc::sync_channel(lanes);
-            for sender in std::iter::repeat_n(sender, lanes) {
-                let lane = move || std::iter::from_fn(take_turn).try_for_each(|arrival| sender.send(arrival));
-                if thread::Builder::new().spawn_scoped(scope, lane).is_err() {
-                    break;
-                }
+    work: impl Fn(&mut Checker) -> T + Sync,
+    each: impl FnMut(usize, &Worker, T) -> ControlFlow<B> + Send,
+) -> ControlFlow<B> {
+    let limit = (checkers.len() > 1).then(sys::descriptors::limit).flatten();
+    let (lanes, kept) = share_descriptors(limit, parallel.min(checkers.len()));
+    let turns = Mutex::new(checkers.iter_mut().enumerate());
+    let receiver = Mutex::new((each, ControlFlow::Continue(())));
+    let stopped = AtomicBool::new(false);
+    let lane = || {
+        while !stopped.load(Relaxed) && sys::interrupt::requested().is_none() {
+            let Some((index, checker)) = turns.lock().unwrap_or_else(PoisonError::into_inner).next() else { break };
+            let outcome = work(checker);
+            if sessions == Sessions::Close || index >= kept {
+                checker.connection.close();
             }
-            arrivals.iter().for_each(|(index, outcome)| each(index, outcome));
+            let (each, flow) = &mut *receiver.lock().unwrap_or_else(PoisonError::into_inner);
+            if flow.is_continue() {
+                *flow = each(index, &checker.worker, outcome);
+                stopped.store(flow.is_break(), Relaxed);
+            }
+        }
+    };
+    if lanes == 1 {
+        lane();
+    } else {
+        thread::scope(|scope| {
+            let _ = (1..lanes).try_for_each(|_| thread::Builder::new().spawn_scoped(scope, lane).map(drop));
+            lane();
         });
     }
-    std::iter::from_fn(take_turn).for_each(|(index, outcome)| each(index, outcome));
+    receiver.into_inner().unwrap_or_else(PoisonError::into_inner).1
 }
 
 /// How many workers may have their turn at once, and how many sessions may then stay open.

@@ -58,15 +58,13 @@ struct Row {
     /// Of the limit that binds.
     free_percent: u128,
     bar: String,
-    said: Vec<String>,
     summary: String,
     next_step: Option<String>,
 }
 
 /// The closing table: every worker with the worst first, then each distinct next step, then the totals.
-/// `verbose` adds what the programs that failed to reach a worker said.
-pub fn report(results: &[(&Worker, &Checked)], verbose: bool) -> String {
-    let mut rows: Vec<_> = results.iter().map(|(worker, checked)| Row::of(worker, checked, verbose)).collect();
+pub fn report(results: &[(&Worker, &Checked)]) -> String {
+    let mut rows: Vec<_> = results.iter().map(|(worker, checked)| Row::of(worker, checked)).collect();
     rows.sort_by(|a, b| a.rank().cmp(&b.rank()));
     let table = Table(rows);
     format!("{}\n{}{}\n", table.rows(), table.next_steps(), table.totals())
@@ -83,7 +81,6 @@ impl Table {
             let word = paint(style, format!("{word:8}"));
             let bar = paint(text::health_style(row.health), format!("{:BAR_CELLS$}", row.bar));
             let _ = writeln!(out, "{:width$}  {word}  {bar}  {}", row.worker, row.summary);
-            out.extend(row.said.iter().map(|line| format!("{:width$}  {}\n", "", paint(DIM, format!("| {line}")))));
         }
         out
     }
@@ -118,18 +115,16 @@ impl Table {
 }
 
 impl Row {
-    fn of(worker: &Worker, checked: &Checked, verbose: bool) -> Self {
+    fn of(worker: &Worker, checked: &Checked) -> Self {
         let verdict = &checked.verdict;
         let sized = verdict.binding().and_then(|budget| Some((budget, budget.size?.max(1))));
         let bar = sized.map(|(budget, size)| text::bar(size.saturating_sub(budget.available), budget.demand, size, BAR_CELLS));
-        let said = checked.failure.iter().filter(|_| verbose).flat_map(|failure| failure.said.split(|&byte| byte == b'\n'));
         Self {
             worker: worker.id.to_string(),
             decision: verdict.decision,
             health: verdict.health(),
             free_percent: sized.map_or(0, |(budget, size)| u128::from(budget.available) * 100 / u128::from(size)),
             bar: bar.unwrap_or_default(),
-            said: said.map(<[u8]>::trim_ascii).filter(|line| !line.is_empty()).map(text::printable).collect(),
             summary: text::summary(worker, checked),
             next_step: text::next_step(worker, checked),
         }

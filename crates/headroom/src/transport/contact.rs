@@ -181,6 +181,7 @@ impl<'a> Contact<'a> {
         self.begin_staging();
         for piece in build.bytes.chunks(64 << 10) {
             child.send(piece);
+            child.flush(self.deadline)?;
         }
         Ok(())
     }

@@ -111,11 +111,7 @@ impl Link {
                 outcome => return self.keep_if_sound(session, outcome),
             }
         }
-        let patience = match operation {
-            // Storage that is measured any later counts for nothing.
-            Operation::Inspect(inspect) => budget.min(Duration::from_millis(inspect.capacity.probe_timeout_ms)),
-            Operation::Cleanup(_) | Operation::Leases(_) => budget,
-        };
+        let patience = session::first_patience(operation, budget);
         let contact = Contact::new(&self.remote, self.configured_os, started + patience, line_limit);
         let (mut session, was_first) = contact.open(self.os)?;
         (self.os, self.executable) = (Some(session.hello.os_family), Some(session.hello.executable.clone()));

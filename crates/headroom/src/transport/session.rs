@@ -35,14 +35,15 @@ impl Session {
         emit: &mut dyn FnMut(Part),
     ) -> Result<(), Trouble> {
         let deadline = started + budget;
-        let spent_ms = units::millis(started.elapsed() + self.round_trip.min(clock::until(deadline) / 4));
+        let spent_ms = units::millis(started.elapsed() + self.round_trip.min(clock::until(started + first_patience(operation, budget)) / 4));
         let request = Request { nonce: clock::nonce()?, spent_ms, budget_ms: units::millis(budget), operation: operation.clone() };
         let (frame, digest) = request.encode();
         let mut allowance = framing::reply_limit(operation);
         self.child.send(&frame);
         let mut seen = Seen::default();
         loop {
-            let (line, size) = next_frame(&mut self.child, deadline)?.ok_or(Trouble::CutOff)?;
+            let due = if seen.storage { deadline } else { started + first_patience(operation, budget) };
+            let (line, size) = next_frame(&mut self.child, due)?.ok_or(Trouble::CutOff)?;
             allowance = allowance.checked_sub(size).ok_or(Trouble::Flood)?;
             match line {
                 Line::Reply(answered, _) if answered != digest => return Err(Trouble::Replayed),
@@ -56,6 +57,14 @@ impl Session {
                 _ => return Err(Trouble::CutOff),
             }
         }
+    }
+}
+
+/// How long the first part of a reply is worth waiting for: storage that is measured any later counts for nothing.
+pub(super) fn first_patience(operation: &Operation, budget: Duration) -> Duration {
+    match operation {
+        Operation::Inspect(inspect) => budget.min(Duration::from_millis(inspect.capacity.probe_timeout_ms)),
+        Operation::Cleanup(_) | Operation::Leases(_) => budget,
     }
 }
 

@@ -62,7 +62,8 @@ impl Sshd {
         let Setup { server, environment, prepare, .. } = setup;
         let account = format!("{LOGIN}:*:{USER}:{USER}::{}:{}\n", home.display(), setup.shell.unwrap_or("/bin/sh"));
         scratch.write("sshd/passwd", account + &fs::read_to_string("/etc/passwd").unwrap());
-        scratch.write("sshd/known_hosts", format!("worker {}", fs::read_to_string(directory.join("host.pub")).unwrap()));
+        scratch
+            .write("sshd/known_hosts", format!("worker {}", fs::read_to_string(directory.join("host.pub")).unwrap()));
         scratch.write(
             "sshd/sshd_config",
             format!(
