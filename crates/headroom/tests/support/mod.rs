@@ -63,7 +63,9 @@ impl Scratch {
     pub fn command(&self, program: impl AsRef<std::ffi::OsStr>) -> Command {
         let mut command = Command::new(program);
         command.current_dir(self.path()).stdin(Stdio::null());
-        for name in ["XDG_CONFIG_HOME", "XDG_CACHE_HOME", "NO_COLOR", "CLICOLOR_FORCE", "HEADROOM_NEED", "LITAI_WORKER_CONFIG"] {
+        for name in
+            ["XDG_CONFIG_HOME", "XDG_CACHE_HOME", "NO_COLOR", "CLICOLOR_FORCE", "HEADROOM_NEED", "LITAI_WORKER_CONFIG"]
+        {
             command.env_remove(name);
         }
         command.env("HOME", self.join("home")).env("HEADROOM_LEASE_DIR", self.join("leases"));
@@ -120,14 +122,24 @@ impl Ran {
     /// Asserts that stdout or stderr holds `text`.
     #[track_caller]
     pub fn says(self, text: &str) -> Self {
-        assert!(self.stdout.contains(text) || self.stderr.contains(text), "no {text:?} in\n{}{}", self.stdout, self.stderr);
+        assert!(
+            self.stdout.contains(text) || self.stderr.contains(text),
+            "no {text:?} in\n{}{}",
+            self.stdout,
+            self.stderr
+        );
         self
     }
 
     /// Asserts that neither holds `text`.
     #[track_caller]
     pub fn omits(self, text: &str) -> Self {
-        assert!(!self.stdout.contains(text) && !self.stderr.contains(text), "{text:?} in\n{}{}", self.stdout, self.stderr);
+        assert!(
+            !self.stdout.contains(text) && !self.stderr.contains(text),
+            "{text:?} in\n{}{}",
+            self.stdout,
+            self.stderr
+        );
         self
     }
 

@@ -1,34 +1,42 @@
-//! A check for a person.
+//! A check for a person: the verdict, a line for each limit, and the next step.
 
+mod limits;
 mod style;
+mod words;
 
 pub use style::*;
-use worker_headroom_core::Health;
-use worker_headroom_core::config::Worker;
+pub use words::{limit_name, next_step, storage_action, summary};
+use worker_headroom_core::config::{Route, Worker};
+use worker_headroom_core::{Decision, Health};
 
+use super::{cleanup, pressure};
 use crate::ops::check::Checked;
 
 /// The whole report, with styles, fitted to `width` columns.
-pub fn report(worker: &Worker, checked: &Checked, _width: Option<usize>) -> String {
-    format!("{}: {}\n", checked.verdict.decision, summary(worker, checked))
-}
-
-/// One plain line on what binds or is missing, without the decision. It uses `Worker::label`.
-pub fn summary(_worker: &Worker, checked: &Checked) -> String {
-    checked.verdict.health().to_string()
-}
-
-/// What a person should do next, if anything.
-pub fn next_step(_worker: &Worker, _checked: &Checked) -> Option<String> {
-    None
-}
-
-/// The fixed advice of alerts and events about a storage finding.
-pub fn storage_action(health: Health) -> &'static str {
-    match health {
-        Health::Critical => "Start no new work here. Free space, or send the job to another worker.",
-        Health::Unknown => "Find out why the probe has no figure, then check again.",
-        Health::Warning => "Free space soon, or lower the warning margin.",
-        Health::Healthy => "Nothing to do.",
+pub fn report(worker: &Worker, checked: &Checked, width: Option<usize>) -> String {
+    let verdict = &checked.verdict;
+    let (word, mut style) = decision_word(verdict.decision);
+    if verdict.decision == Decision::Proceed && verdict.health() != Health::Healthy {
+        style = health_style(Health::Warning).bold();
     }
+    let unnamed = worker.route == Route::Local && worker.id.as_str() == "local";
+    let name = if unnamed { String::new() } else { format!("{}  ", paint(BOLD, &worker.id)) };
+    let summary = summary(worker, checked);
+    let mut notes = words::gaps(worker, checked);
+    notes.retain(|note| !summary.contains(note));
+    let sections = [
+        limits::table(worker, &verdict.budgets, width),
+        notes,
+        pressure::lines(verdict.pressure.as_deref().unwrap_or_default()),
+        cleanup::investigation_lines(&checked.investigation),
+    ];
+    let mut text = format!("{}  {name}{summary}\n", paint(style, word));
+    for section in sections.iter().filter(|section| !section.is_empty()) {
+        text.push('\n');
+        section.iter().for_each(|line| text.extend(["  ", line, "\n"]));
+    }
+    if let Some(step) = next_step(worker, checked) {
+        text.extend(["\n", &paint(BOLD, "Next:"), " ", &step, "\n"]);
+    }
+    text
 }
