@@ -87,7 +87,9 @@ fn pressure_uncleared(finding: &pressure::Finding, margin: u16) -> Option<Health
     let barely_safe = if finding.resource == Resource::Cpu {
         (discounted(threshold, margin)..threshold).contains(&measured)
     } else {
-        measured >= threshold && discounted(measured, margin) < threshold
+        // Memory reports its lowest sample, and is healthy if any other sample reached the floor.
+        let hovers = finding.resource == Resource::Memory && finding.health == Health::Healthy && margin > 0;
+        (measured >= threshold || hovers) && discounted(measured, margin) < threshold
     };
     Some(if barely_safe { Health::Critical } else { finding.health })
 }

@@ -4,7 +4,8 @@ use crate::verdict::Verdict;
 use crate::{Cause, Health};
 
 /// Starts the reason of every drain of ours, which is how they are told from a person's.
-pub const REASON_PREFIX: &str = "headroom: ";
+const OURS: &str = "headroom: ";
+const FOR_UNKNOWN: &str = "unknown: ";
 
 /// What one check says about the node, as opposed to any job.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -24,6 +25,11 @@ impl Condition {
             _ => Self::Sound,
         }
     }
+
+    /// The reason to give with a drain. [`Node::parse`] reads the condition back from it.
+    pub fn reason(self, summary: &str) -> String {
+        [OURS, if self == Self::Unknown { FOR_UNKNOWN } else { "" }, summary].concat()
+    }
 }
 
 fn lacks_evidence(verdict: &Verdict) -> bool {
@@ -32,11 +38,10 @@ fn lacks_evidence(verdict: &Verdict) -> bool {
 }
 
 /// Who has the node out of service.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Node {
     InService,
-    /// With the reason after [`REASON_PREFIX`].
-    DrainedByUs(String),
+    DrainedByUs(Condition),
     /// A person, Slurm itself or another health check.
     TakenByOthers,
 }
@@ -51,12 +56,11 @@ impl Node {
         }
         let state = fields("State=").next()?.split_whitespace().next()?;
         let is = |word| state.split('+').any(|flag| flag.starts_with(word));
-        // The reason is followed by ` [user@time]`.
-        let reason = fields("Reason=").next().map(|text| text.rsplit_once(" [").map_or(text, |(reason, _)| reason));
-        Some(match reason.map(|reason| reason.strip_prefix(REASON_PREFIX)) {
+        Some(match fields("Reason=").next().and_then(|reason| reason.strip_prefix(OURS)) {
             // `scontrol reboot ASAP` relies on the drain flag, whoever set it.
             _ if is("REBOOT") || is("FAIL") => Self::TakenByOthers,
-            Some(Some(ours)) if is("DRAIN") => Self::DrainedByUs(ours.to_owned()),
+            Some(ours) if is("DRAIN") && ours.starts_with(FOR_UNKNOWN) => Self::DrainedByUs(Condition::Unknown),
+            Some(_) if is("DRAIN") => Self::DrainedByUs(Condition::Sick),
             _ if is("DRAIN") || is("DOWN") => Self::TakenByOthers,
             _ => Self::InService,
         })
@@ -72,13 +76,13 @@ crate::word_enum! {
     }
 }
 
-/// `reason` would go with a drain. `lasting` is whether an unknown condition has been seen often enough in a row.
-pub fn decide(condition: Condition, lasting: bool, node: &Node, reason: &str) -> Action {
+/// `lasting` is whether an unknown condition has been seen often enough in a row.
+pub fn decide(condition: Condition, lasting: bool, node: Node) -> Action {
     match (condition, node) {
         (_, Node::TakenByOthers) | (Condition::Sound, Node::InService) => Action::Nothing,
         (Condition::Sound, Node::DrainedByUs(_)) => Action::Resume,
         (Condition::Unknown, _) if !lasting => Action::Nothing,
-        (_, Node::DrainedByUs(given)) if given == reason => Action::Nothing,
+        (_, Node::DrainedByUs(given)) if given == condition => Action::Nothing,
         _ => Action::Drain,
     }
 }
@@ -95,7 +99,7 @@ mod tests {
     fn only_a_drain_with_our_prefix_is_ours() {
         let ours = "Reason=headroom: work is full [root@2027-01-02T07:41:36]";
         for state in ["IDLE+DRAIN", "MIXED+DRAIN", "DOWN+DRAIN+NOT_RESPONDING"] {
-            assert_eq!(node(state, ours), Some(Node::DrainedByUs("work is full".into())));
+            assert_eq!(node(state, ours), Some(Node::DrainedByUs(Condition::Sick)));
         }
         for (state, more) in [
             ("IDLE+DRAIN", "Reason=bad fan, not headroom: really [ann@2027-01-02T07:41:36]"),
@@ -106,6 +110,8 @@ mod tests {
         ] {
             assert_eq!(node(state, more), Some(Node::TakenByOthers), "{state} {more}");
         }
+        let unknown = format!("Reason={}", Condition::Unknown.reason("timed out"));
+        assert_eq!(node("IDLE+DRAIN", &unknown), Some(Node::DrainedByUs(Condition::Unknown)));
         assert_eq!(node("IDLE+POWERED_DOWN", ""), Some(Node::InService));
     }
 
@@ -117,19 +123,19 @@ mod tests {
 
     #[test]
     fn actions() {
-        let ours = Node::DrainedByUs("full".into());
-        for (condition, lasting, node, reason, expected) in [
-            (Condition::Sick, false, &Node::InService, "full", Action::Drain),
-            (Condition::Sick, false, &ours, "full", Action::Nothing),
-            (Condition::Sick, false, &ours, "read-only", Action::Drain),
-            (Condition::Sick, false, &Node::TakenByOthers, "full", Action::Nothing),
-            (Condition::Unknown, false, &Node::InService, "timed out", Action::Nothing),
-            (Condition::Unknown, false, &ours, "timed out", Action::Nothing),
-            (Condition::Unknown, true, &Node::InService, "timed out", Action::Drain),
-            (Condition::Sound, false, &ours, "", Action::Resume),
-            (Condition::Sound, false, &Node::TakenByOthers, "", Action::Nothing),
+        let ours = Node::DrainedByUs(Condition::Sick);
+        for (condition, lasting, node, expected) in [
+            (Condition::Sick, false, Node::InService, Action::Drain),
+            (Condition::Sick, false, ours, Action::Nothing),
+            (Condition::Sick, false, Node::DrainedByUs(Condition::Unknown), Action::Drain),
+            (Condition::Sick, false, Node::TakenByOthers, Action::Nothing),
+            (Condition::Unknown, false, Node::InService, Action::Nothing),
+            (Condition::Unknown, false, ours, Action::Nothing),
+            (Condition::Unknown, true, Node::InService, Action::Drain),
+            (Condition::Sound, false, ours, Action::Resume),
+            (Condition::Sound, false, Node::TakenByOthers, Action::Nothing),
         ] {
-            assert_eq!(decide(condition, lasting, node, reason), expected, "{condition:?} {node:?}");
+            assert_eq!(decide(condition, lasting, node), expected, "{condition:?} {node:?}");
         }
     }
 }

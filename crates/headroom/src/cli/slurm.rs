@@ -1,11 +1,87 @@
-//! `headroom slurm`.
+//! `headroom hook slurm`.
+
+use std::path::PathBuf;
+
+use serde_json::json;
+use worker_headroom_core::config::Worker;
+use worker_headroom_core::slurm::{Action, Condition, Node};
 
 use super::Globals;
+use super::selection::Selection;
 use crate::Refusal;
+use crate::ops::check::Checker;
+use crate::ops::slurm::{HealthCheck, Outcome};
+use crate::report::{console, json, text};
+
+const EXAMPLES: &str = "Examples:
+  headroom hook slurm /tmp /scratch --reserve 5%
+  headroom hook slurm --node node-1 --dry-run
+
+Exit status: 0 whatever the node's health; 3 after bad flags or if scontrol fails.";
 
 #[derive(clap::Args)]
-pub struct Args {}
+#[command(after_help = EXAMPLES)]
+pub struct Args {
+    /// Directories to measure [default: the configured roles]
+    paths: Vec<String>,
+    /// The node's name in Slurm [default: $SLURMD_NODENAME]
+    #[arg(long, value_name = "NAME")]
+    node: Option<String>,
+    /// Drain after this many checks in a row that lack required evidence
+    #[arg(long, value_name = "N", default_value_t = 3, value_parser = clap::value_parser!(u32).range(1..))]
+    unknown_checks: u32,
+    /// The file that counts them [default: /run/headroom-slurm-NAME]
+    #[arg(long, value_name = "FILE")]
+    state: Option<PathBuf>,
+    /// The scontrol program
+    #[arg(long, value_name = "FILE", default_value = "scontrol")]
+    scontrol: PathBuf,
+    /// Say what would be done, and change nothing
+    #[arg(long)]
+    dry_run: bool,
+    #[command(flatten)]
+    selection: Selection,
+}
 
-pub fn execute(_args: Args, _globals: Globals) -> Result<u8, Refusal> {
-    Err(Refusal::usage("this command is not built yet"))
+pub fn execute(args: Args, globals: Globals) -> Result<u8, Refusal> {
+    let Args { paths, node, unknown_checks, state, scontrol, dry_run, selection } = args;
+    let node = node_name(node)?;
+    let state = state.unwrap_or_else(|| format!("/run/headroom-slurm-{node}").into());
+    let (worker, _) = selection.load_one(&paths)?;
+    let mut checker = Checker::new(Worker { cleanup: None, ..worker });
+    let hook = HealthCheck { node, scontrol, unknown_checks, state, dry_run };
+    let outcome = hook.run(&mut checker, selection.job_identity)?;
+    let _ = console::out(&if globals.json {
+        let mut result = json::health_result(&outcome.checked);
+        result["slurm"] = json!({ "action": outcome.action, "dry_run": dry_run });
+        json::envelope("hook.slurm", result)
+    } else {
+        let summary = text::printable(text::summary(&checker.worker, &outcome.checked));
+        format!("{} {}: {summary}\n", hook.node, describe(&outcome, dry_run))
+    });
+    Ok(0)
+}
+
+/// One node. To scontrol, a list, a range or `ALL` would mean many.
+fn node_name(given: Option<String>) -> Result<String, Refusal> {
+    let name = given.or_else(|| std::env::var("SLURMD_NODENAME").ok()).ok_or_else(|| {
+        Refusal::usage("SLURMD_NODENAME is not set").then("Run this as the HealthCheckProgram, or give --node.")
+    })?;
+    let is_one = name.starts_with(|c: char| c.is_ascii_alphanumeric())
+        && name.chars().all(|c| c.is_ascii_alphanumeric() || matches!(c, '.' | '_' | '-'))
+        && !name.eq_ignore_ascii_case("all");
+    if is_one { Ok(name) } else { Err(Refusal::usage("--node or SLURMD_NODENAME: must be the name of one node")) }
+}
+
+fn describe(outcome: &Outcome, dry_run: bool) -> &'static str {
+    match (outcome.action, outcome.node) {
+        (Action::Drain, _) if dry_run => "would be drained",
+        (Action::Drain, _) => "is drained",
+        (Action::Resume, _) if dry_run => "would be resumed",
+        (Action::Resume, _) => "is resumed",
+        (Action::Nothing, Node::TakenByOthers) => "is left as somebody else set it",
+        (Action::Nothing, Node::DrainedByUs(_)) => "stays drained",
+        (Action::Nothing, Node::InService) if outcome.condition == Condition::Unknown => "stays in service for now",
+        (Action::Nothing, Node::InService) => "stays in service",
+    }
 }

@@ -1,1 +1,145 @@
-//! `events`.
+//! Changes in the alert history, as litai's events and as lines of text.
+
+use std::time::{Duration, SystemTime};
+
+use serde_json::{Value, json};
+use worker_headroom_core::alerts::{self, Change, Record, Reset};
+use worker_headroom_core::config::Worker;
+use worker_headroom_core::verdict::Verdict;
+use worker_headroom_core::{Health, capacity, pressure};
+
+use super::text::{self, DIM, paint};
+use crate::ops::history::{Recorded, Unrecorded};
+
+/// litai's event.
+pub fn event(verdict: &Verdict, Change { now, previous_health, transition }: &Change) -> Value {
+    let storage = storage_findings(verdict, now).map(|finding| json!(finding));
+    let findings: Vec<_> = storage.chain(pressure_finding(verdict, now).map(|finding| json!(finding))).collect();
+    json!({
+        "schema": "literate-ai/worker-health-event@1",
+        "worker_id": verdict.worker_id(),
+        "role": now.role,
+        "resource": now.resource,
+        "health": now.health,
+        "previous_health": previous_health,
+        "transition": transition,
+        "reasons": now.reasons,
+        "policy_identity": verdict.assessment.policy_identity,
+        "job_identity": verdict.assessment.job_identity,
+        "observation_identity": verdict.assessment.observation_identity,
+        "impact": verdict.decision,
+        "next_action": next_action(verdict, now),
+        "findings": findings,
+    })
+}
+
+/// Adds `events` and `alert_history` to the result of a check.
+pub fn add_history(result: &mut Value, verdict: &Verdict, history: &Result<Recorded, Unrecorded>) {
+    let recorded = history.as_ref().ok();
+    result["events"] = recorded.iter().flat_map(|it| &it.step.changes).map(|change| event(verdict, change)).collect();
+    result["alert_history"] = json!({
+        "recorded": recorded.is_some(),
+        "reset_reason": recorded.and_then(|recorded| recorded.reset),
+        "suppressed": recorded.map_or(0, |recorded| recorded.step.suppressed),
+    });
+}
+
+/// What `check` prints about the histories of its workers, beneath its report.
+pub fn section<'a>(histories: impl Iterator<Item = (&'a Worker, &'a Verdict, &'a Recorded)>) -> String {
+    let (mut lines, mut actions, mut suppressed) = (Vec::new(), Vec::new(), None);
+    for (worker, verdict, Recorded { step, reset }) in histories {
+        lines.extend(reset.map(|reset| reset_line(worker, reset)));
+        lines.extend(merged_lines(worker, verdict, &step.changes));
+        let open = step.changes.iter().filter(|change| change.now.health != Health::Healthy);
+        actions.extend(open.map(|change| next_action(verdict, &change.now)));
+        *suppressed.get_or_insert(0) += step.suppressed;
+    }
+    let Some(suppressed) = suppressed else { return String::new() };
+    actions.sort_unstable();
+    actions.dedup();
+    let heading = if lines.is_empty() { "No new transitions" } else { "New since the last check" };
+    let unchanged = if suppressed > 0 { format!(" ({suppressed} unchanged)") } else { String::new() };
+    let end = if lines.is_empty() { '.' } else { ':' };
+    let body: String = lines.iter().map(String::as_str).chain(actions).map(|line| format!("  {line}\n")).collect();
+    format!("{heading}{unchanged}{end}\n{body}")
+}
+
+/// The line of one event in a log: when, what, and what to do.
+pub fn log_line(worker: &Worker, verdict: &Verdict, change: &Change) -> String {
+    let action = if change.now.health == Health::Healthy { "" } else { next_action(verdict, &change.now) };
+    let line = line(worker, verdict, std::slice::from_ref(change));
+    format!("{} {line}. {action}", timestamp(verdict.assessment.assessed_at_ms)).trim_end().to_owned() + "\n"
+}
+
+/// Lines for a person. A role that loses all its figures at once gets one line, not one for each resource.
+pub fn merged_lines(worker: &Worker, verdict: &Verdict, changes: &[Change]) -> Vec<String> {
+    let alike = |a: &Change, b: &Change| {
+        (&a.now.role, &a.now.reasons, a.now.health, b.now.health)
+            == (&b.now.role, &b.now.reasons, Health::Unknown, Health::Unknown)
+            && a.transition == b.transition
+    };
+    changes.chunk_by(alike).map(|alike| line(worker, verdict, alike)).collect()
+}
+
+pub fn reset_line(worker: &Worker, reset: Reset) -> String {
+    let why = match reset {
+        Reset::ContextChanged => "the policy or job is another",
+        Reset::Expired => "it was over a day old",
+    };
+    paint(DIM, format_args!("{}: the alert history was reset ({reset}): {why}", worker.id))
+}
+
+/// RFC 3339, in UTC.
+pub fn timestamp(at_ms: u64) -> String {
+    humantime::format_rfc3339_seconds(SystemTime::UNIX_EPOCH + Duration::from_millis(at_ms)).to_string()
+}
+
+/// `changes` is not empty, and its members differ only in their resource.
+fn line(worker: &Worker, verdict: &Verdict, changes: &[Change]) -> String {
+    let Change { now, transition, .. } = &changes[0];
+    let resources: Vec<_> = changes.iter().map(|change| change.now.resource.as_str()).collect();
+    let role = match alerts::is_pressure(now.resource) {
+        true => String::new(),
+        false => text::printable(worker.label(&now.role)) + " ",
+    };
+    let reasons: Vec<_> = now.reasons.iter().map(|reason| reason.as_str()).collect();
+    format!(
+        "{} {role}{}: {} ({transition}, {}){}; {}",
+        worker.id,
+        resources.join(", "),
+        paint(text::health_style(now.health), now.health),
+        reasons.join(", "),
+        figures(verdict, now).map(|figures| format!(", {figures}")).unwrap_or_default(),
+        verdict.decision,
+    )
+}
+
+fn figures(verdict: &Verdict, record: &Record) -> Option<String> {
+    if record.health == Health::Unknown {
+        return None;
+    }
+    if let Some(finding) = pressure_finding(verdict, record) {
+        return Some(super::pressure::describe(finding));
+    }
+    let measured = storage_findings(verdict, record).filter_map(|finding| finding.available.zip(finding.minimum));
+    let (available, minimum) =
+        measured.min_by_key(|&(available, minimum)| i128::from(available) - i128::from(minimum))?;
+    let amount = |value| text::amount(record.resource, value);
+    Some(format!("{} free, {} needed", amount(available), amount(minimum)))
+}
+
+fn next_action(verdict: &Verdict, record: &Record) -> &'static str {
+    if record.reasons.iter().any(|reason| reason.as_str() == alerts::WITHIN_MARGIN) {
+        return "Free a little more: it is only just clear of the threshold.";
+    }
+    pressure_finding(verdict, record).map_or(text::storage_action(record.health), super::pressure::next_action)
+}
+
+fn storage_findings<'a>(verdict: &'a Verdict, record: &'a Record) -> impl Iterator<Item = &'a capacity::Finding> {
+    let findings = verdict.assessment.findings.iter();
+    findings.filter(|finding| finding.resource == record.resource && finding.roles.contains(&record.role))
+}
+
+fn pressure_finding<'a>(verdict: &'a Verdict, record: &Record) -> Option<&'a pressure::Finding> {
+    verdict.pressure.iter().flatten().find(|finding| finding.resource == record.resource)
+}

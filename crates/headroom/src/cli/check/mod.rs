@@ -1,0 +1,119 @@
+//! `headroom check`.
+
+pub(super) mod output;
+
+use std::ops::ControlFlow;
+
+use worker_headroom_core::config::Worker;
+
+use self::output::{Format, Output};
+use super::selection::{Selected, Selection};
+use super::{Globals, REFUSED};
+use crate::Refusal;
+use crate::ops::check::{Checked, Checker};
+use crate::ops::fleet::{self, Sessions};
+use crate::ops::history::{self, Tracked};
+use crate::report::fleet::{Progress, arrival};
+use crate::report::{console, events, json, text};
+
+const EXAMPLES: &str = "Examples:
+  headroom check --need .=20G
+  headroom check /srv/ci /tmp --reserve 5% --json
+  headroom check --ssh 'ci@build-[1-40]' --need /srv/ci=30G
+  headroom check --all --alert-dir /var/lib/headroom
+  headroom check --output /var/lib/prometheus/node-exporter/headroom.prom
+
+Exit status: 0 proceed, 1 hold, 2 retry, 3 refusal.
+With --format nagios: 0 OK, 1 warning, 2 critical, 3 unknown. With prometheus: 0 once the metrics are written.";
+
+#[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
+pub struct Args {
+    /// Directories to measure [default: the configured roles, or the current, temporary and cache directories]
+    paths: Vec<String>,
+    #[command(flatten)]
+    selection: Selection,
+    #[command(flatten)]
+    output: Output,
+}
+
+pub fn execute(args: Args, globals: Globals) -> Result<u8, Refusal> {
+    let format = args.output.format(globals);
+    Ok(check(&args, format, globals).unwrap_or_else(|refusal| {
+        format.report_refusal(&refusal, globals);
+        REFUSED
+    }))
+}
+
+fn check(Args { paths, selection, output }: &Args, format: Format, globals: Globals) -> Result<u8, Refusal> {
+    let Selected { mut workers, is_fleet, inputs } = selection.load(paths)?;
+    let store = output.store(&workers)?;
+    if format.is_monitor() {
+        workers.iter_mut().for_each(|worker| worker.cleanup = None);
+    }
+    let mut checkers: Vec<_> = workers.into_iter().map(Checker::new).collect();
+    let as_they_arrive = is_fleet && output.file.is_none() && !format.is_monitor();
+    let progress = as_they_arrive.then(|| Progress::new(checkers.len()));
+    let (mut arrived, mut faults) = (Vec::new(), Vec::new());
+    let check = |checker: &mut Checker| {
+        history::check(checker, selection.job_identity, store.as_ref(), || inputs.ensure_unchanged())
+    };
+    let refused = fleet::sweep(&mut checkers, selection.parallel, Sessions::Close, check, |index, worker, outcome| {
+        let tracked = match outcome {
+            Ok(tracked) => tracked,
+            Err(refusal) => return ControlFlow::Break(refusal),
+        };
+        if let Some(progress) = &progress {
+            let line = if format == Format::Json { envelope(&tracked) } else { arrival(worker, &tracked.checked) };
+            let _ = progress.advance(|| console::out(&line));
+        }
+        faults.extend(tracked.history.iter().filter_map(|it| Some(it.as_ref().err()?.refusal(&worker.id))));
+        arrived.push((index, tracked));
+        ControlFlow::Continue(())
+    });
+    drop(progress);
+    if let ControlFlow::Break(refusal) = refused {
+        return Err(refusal);
+    }
+
+    arrived.sort_by_key(|&(index, _)| index);
+    let tracked: Vec<_> = arrived.iter().map(|(index, tracked)| (&checkers[*index].worker, tracked)).collect();
+    let results: Vec<_> = tracked.iter().map(|&(worker, tracked)| (worker, &tracked.checked)).collect();
+    let report = match format {
+        Format::Json if as_they_arrive => String::new(),
+        Format::Json => tracked.iter().map(|(_, tracked)| envelope(tracked)).collect(),
+        Format::Text => output.render(format, &results, is_fleet) + &news(&tracked),
+        _ => output.render(format, &results, is_fleet),
+    };
+    faults.extend(output.write(format, &report).err());
+    if format.is_monitor() && store.is_some() {
+        // These formats have no place for events, which are reported only once.
+        console::err(&news(&tracked));
+    }
+    if globals.verbose {
+        results.iter().for_each(|(worker, checked)| show_what_was_said(worker, checked));
+    }
+    faults.iter().for_each(|fault| format.report_refusal(fault, globals));
+    Ok(format.exit_status(&results, !faults.is_empty()))
+}
+
+fn envelope(Tracked { checked, history }: &Tracked) -> String {
+    let mut result = json::health_result(checked);
+    if let Some(history) = history {
+        events::add_history(&mut result, &checked.verdict, history);
+    }
+    json::envelope("worker.health", result)
+}
+
+fn news(tracked: &[(&Worker, &Tracked)]) -> String {
+    events::section(tracked.iter().filter_map(|&(worker, Tracked { checked, history })| {
+        Some((worker, &checked.verdict, history.as_ref()?.as_ref().ok()?))
+    }))
+}
+
+fn show_what_was_said(worker: &Worker, checked: &Checked) {
+    let lines = checked.failure.iter().flat_map(|failure| failure.said.split(|&byte| byte == b'\n'));
+    for line in lines.map(<[u8]>::trim_ascii_end).filter(|line| !line.is_empty()) {
+        console::err(&format!("{}: {}\n", worker.id, text::printable(line)));
+    }
+}

@@ -1,0 +1,121 @@
+//! The flags that `check` and `watch` share: where results go, and in whose convention.
+
+use std::path::PathBuf;
+
+use worker_headroom_core::config::Worker;
+use worker_headroom_core::{Decision, Health};
+
+use crate::Refusal;
+use crate::cli::{Globals, REFUSED};
+use crate::ops::check::Checked;
+use crate::ops::history::{self, Store};
+use crate::report::{console, fleet, json, nagios, npd, prometheus, text};
+
+#[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
+pub enum Format {
+    Text,
+    Json,
+    Nagios,
+    Npd,
+    Prometheus,
+}
+
+#[derive(clap::Args)]
+pub struct Output {
+    /// Use this consumer's output and exit status [default: text]
+    #[arg(long, help_heading = "Output")]
+    format: Option<Format>,
+    /// Replace FILE with the result in one step, readable by all. A .prom name implies --format prometheus
+    #[arg(long = "output", value_name = "FILE", help_heading = "Output")]
+    pub file: Option<PathBuf>,
+    /// Remember what was reported in FILE, and report changes as events
+    #[arg(long, value_name = "FILE", help_heading = "Output")]
+    alert_state: Option<PathBuf>,
+    /// The same for several workers, with one file for each in DIR
+    #[arg(long, value_name = "DIR", conflicts_with = "alert_state", help_heading = "Output")]
+    alert_dir: Option<PathBuf>,
+}
+
+impl Output {
+    pub fn format(&self, globals: Globals) -> Format {
+        let is_metrics = self.file.as_ref().is_some_and(|file| file.extension().is_some_and(|ending| ending == "prom"));
+        self.format.unwrap_or(match globals.json {
+            _ if is_metrics => Format::Prometheus,
+            true => Format::Json,
+            false => Format::Text,
+        })
+    }
+
+    pub fn store(&self, workers: &[Worker]) -> Result<Option<Store>, Refusal> {
+        if self.alert_state.is_some() && workers.len() > 1 {
+            return Err(Refusal::usage("--alert-state holds one worker").then("Use --alert-dir for several."));
+        }
+        Ok(self.alert_state.clone().map(Store::File).or_else(|| self.alert_dir.clone().map(Store::Directory)))
+    }
+
+    /// The report on every worker, without events.
+    pub fn render(&self, format: Format, results: &[(&Worker, &Checked)], is_fleet: bool) -> String {
+        let envelope = |checked| json::envelope("worker.health", json::health_result(checked));
+        match (format, results) {
+            (Format::Text, [(worker, checked)]) if !is_fleet => {
+                text::report(worker, checked, if self.file.is_some() { None } else { console::width() })
+            }
+            (Format::Text, _) => fleet::report(results),
+            (Format::Json, _) => results.iter().map(|(_, checked)| envelope(checked)).collect(),
+            (Format::Nagios, _) => nagios::report(results),
+            (Format::Npd, _) => npd::report(results),
+            (Format::Prometheus, _) => {
+                prometheus::report(&results.iter().map(|(_, checked)| &checked.verdict).collect::<Vec<_>>())
+            }
+        }
+    }
+
+    /// Writes to the file, or else to stdout.
+    pub fn write(&self, format: Format, report: &str) -> Result<(), Refusal> {
+        let failed = |what: String| Refusal::new("worker.health_output_failed", what);
+        if let Some(file) = &self.file {
+            let plain = anstream::adapter::strip_str(report).to_string();
+            return history::publish(file, plain).map_err(|fault| failed(format!("--output was not written: {fault}")));
+        }
+        match console::out(report) {
+            // In every other format, the exit status carries the result.
+            Err(error) if format == Format::Prometheus => Err(failed(format!("stdout was not written: {error}"))),
+            _ => Ok(()),
+        }
+    }
+}
+
+impl Format {
+    /// Whether a monitoring system reads it. None has a place for the cleanup scan, which is then not made.
+    pub fn is_monitor(self) -> bool {
+        !matches!(self, Self::Text | Self::Json)
+    }
+
+    /// `faulty` is whether something was refused after measuring, such as a write.
+    pub fn exit_status(self, results: &[(&Worker, &Checked)], faulty: bool) -> u8 {
+        let verdicts = || results.iter().map(|(_, checked)| &checked.verdict);
+        let decision = verdicts().map(|verdict| verdict.decision).max().unwrap_or(Decision::Retry);
+        match self {
+            // To these two, 3 is "unknown", which must not hide a known problem.
+            Self::Nagios => {
+                let states = verdicts().map(nagios::state).chain(faulty.then_some(Health::Unknown));
+                nagios::exit_status(states.max().unwrap_or(Health::Unknown))
+            }
+            Self::Npd if decision == Decision::Hold => decision.exit_status(),
+            _ if faulty => REFUSED,
+            // The decision is in the metrics, and `headroom ... >new && mv new old` must publish a hold too.
+            Self::Prometheus => 0,
+            _ => decision.exit_status(),
+        }
+    }
+
+    /// Tells the consumer of a refusal. Nagios and the node problem detector read only stdout.
+    pub fn report_refusal(self, refusal: &Refusal, globals: Globals) {
+        let line = match self {
+            Self::Nagios => nagios::refusal(refusal),
+            Self::Npd => npd::refusal(refusal),
+            _ => return crate::cli::report_refusal("worker.health", refusal, globals.json || self == Self::Json),
+        };
+        let _ = console::out(&line);
+    }
+}

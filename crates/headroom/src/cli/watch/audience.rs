@@ -1,0 +1,99 @@
+//! Everyone who hears of the events of `watch`.
+
+use std::time::{Duration, Instant};
+
+use worker_headroom_core::config::Worker;
+
+use crate::ops::watch::{Notifier, Update};
+use crate::report::live::Live;
+use crate::report::{console, events, json, text};
+use crate::sys::interrupt;
+use crate::{Refusal, clock};
+
+const RESIZE_POLL: Duration = Duration::from_millis(200);
+
+/// What stdout shows.
+pub enum View {
+    Live(Live),
+    Log,
+    Json,
+    /// Stdout carries a monitoring format.
+    Nothing,
+}
+
+/// Stdout, and the command of `--on-event`.
+pub struct Audience {
+    pub view: View,
+    pub notifier: Option<Notifier>,
+    pub stdout_closed: bool,
+}
+
+impl Audience {
+    pub fn tell(&mut self, index: usize, worker: &Worker, Update { checked, changes, reset, new_fault }: &Update) {
+        let verdict = &checked.verdict;
+        let as_json = |change| {
+            let mut event = events::event(verdict, change);
+            event["assessed_at_ms"] = verdict.assessment.assessed_at_ms.into();
+            json::line(&event)
+        };
+        let reset = reset.map(|reset| events::reset_line(worker, reset));
+        let lines: String = match &mut self.view {
+            View::Live(live) => {
+                live.update(index, worker, checked);
+                reset.iter().chain(&events::merged_lines(worker, verdict, changes)).for_each(|line| live.log(line));
+                String::new()
+            }
+            view => {
+                reset.into_iter().for_each(|line| console::err(&(line + "\n")));
+                match view {
+                    View::Log => changes.iter().map(|change| events::log_line(worker, verdict, change)).collect(),
+                    View::Json => changes.iter().map(as_json).collect(),
+                    _ => String::new(),
+                }
+            }
+        };
+        self.stdout_closed |= !lines.is_empty() && console::out(&lines).is_err();
+        if let Some(notifier) = &mut self.notifier {
+            changes.iter().for_each(|change| notifier.push(as_json(change)));
+        }
+        new_fault.iter().for_each(|fault| self.complain(fault));
+        self.draw(Live::draw_soon);
+    }
+
+    pub fn complain(&mut self, refusal: &Refusal) {
+        match &mut self.view {
+            View::Live(live) => live.log(&text::printable(refusal.to_string())),
+            view => crate::cli::report_refusal("watch", refusal, matches!(view, View::Json)),
+        }
+    }
+
+    pub fn end_sweep(&mut self) {
+        self.draw(Live::draw);
+        let complaints = self.notifier.as_mut().map(Notifier::deliver).unwrap_or_default();
+        for complaint in &complaints {
+            self.complain(complaint);
+            self.draw(Live::draw);
+        }
+    }
+
+    pub fn ensure_all_delivered(&self) -> Result<(), Refusal> {
+        self.notifier.as_ref().map_or(Ok(()), Notifier::ensure_idle)
+    }
+
+    /// Returns false after a request to stop.
+    pub fn wait_until(&mut self, next: Instant) -> bool {
+        while interrupt::sleep(clock::until(next).min(RESIZE_POLL)) {
+            if Instant::now() >= next {
+                return true;
+            }
+            self.draw(Live::draw_if_resized);
+        }
+        false
+    }
+
+    pub fn draw(&mut self, how: fn(&mut Live) -> std::io::Result<()>) {
+        if let View::Live(live) = &mut self.view {
+            self.stdout_closed |= how(live).is_err();
+        }
+    }
+}

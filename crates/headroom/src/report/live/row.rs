@@ -1,0 +1,133 @@
+//! The rows of one worker.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use anstyle::Style;
+use worker_headroom_core::capacity::Budget;
+use worker_headroom_core::config::Worker;
+use worker_headroom_core::{Alias, Decision, Health, LimitKind, Resource};
+
+use super::table::{Cell, Column};
+use super::trend::{POINTS, Trend};
+use crate::ops::check::Checked;
+use crate::report::text::{self, DIM};
+
+const BAR_CELLS: usize = 12;
+const LONGEST_LABEL: usize = 24;
+
+const fn column(heading: &'static str, right_aligned: bool, importance: u8) -> Column {
+    Column { heading, right_aligned, importance }
+}
+
+pub const COLUMNS: [Column; 9] = [
+    column("WORKER", false, 9),
+    column("STATE", false, 8),
+    column("LIMIT", false, 4),
+    column("", false, 5),
+    column("USED", true, 6),
+    column("FREE", true, 7),
+    column("TREND", false, 3),
+    column("CHANGE", true, 1),
+    column("NOTE", false, 2),
+];
+
+type Row = [Cell; COLUMNS.len()];
+
+pub struct WorkerRows {
+    /// `None` until the first answer.
+    pub state: Option<(Decision, Health)>,
+    pub rows: Vec<Row>,
+    trends: BTreeMap<(Alias, Resource), Trend>,
+}
+
+impl WorkerRows {
+    pub fn new(worker: &Worker) -> Self {
+        let mut row = Row::default();
+        (row[0], row[1]) = (plain(worker.id.to_string()), ("asking".to_owned(), DIM));
+        Self { state: None, rows: vec![row], trends: BTreeMap::new() }
+    }
+
+    /// Shows the limit that binds, and with `every_limit` the others beneath it.
+    pub fn update(&mut self, worker: &Worker, checked: &Checked, every_limit: bool) {
+        let verdict = &checked.verdict;
+        let health = verdict.health();
+        self.state = Some((verdict.decision, health));
+        // A failed probe keeps the trends, so that they survive a gap.
+        let mut earlier = if verdict.budgets.is_empty() { BTreeMap::new() } else { std::mem::take(&mut self.trends) };
+        for budget in &verdict.budgets {
+            let trend = self.trends.entry(key(budget)).or_insert(earlier.remove(&key(budget)).unwrap_or_default());
+            trend.push(verdict.observation.completed_at_ms, budget.available);
+        }
+        let binding = verdict.binding();
+        let others = verdict.budgets.iter().filter(|&budget| {
+            every_limit && Some(budget) != binding && (!budget.resource.counts_inodes() || budget.health.is_short())
+        });
+        self.rows = binding.into_iter().chain(others).map(|budget| self.row(worker, budget)).collect();
+        if self.rows.is_empty() {
+            self.rows.push(Row::default());
+        }
+        let [name, state, .., note] = &mut self.rows[0];
+        let (word, style) = text::decision_word(verdict.decision);
+        *name = plain(worker.id.to_string());
+        *state = (word.to_owned(), if health == Health::Warning { text::health_style(health).bold() } else { style });
+        if health != Health::Healthy && (note.0.is_empty() || binding.is_some_and(|budget| budget.health != health)) {
+            *note = (text::printable(text::summary(worker, checked)), text::health_style(health));
+        }
+    }
+
+    fn row(&self, worker: &Worker, budget: &Budget) -> Row {
+        let trend = &self.trends[&key(budget)];
+        let style = text::health_style(budget.health);
+        let usage = budget.size.filter(|&size| size > 0).map(|size| (size.saturating_sub(budget.available), size));
+        let bar = usage.map(|(used, size)| text::bar(used, budget.demand, size, BAR_CELLS));
+        let percent = usage.map(|(used, size)| format!("{}%", u128::from(used) * 100 / u128::from(size)));
+        let change = trend.per_minute().filter(|&change| change != 0).map(|change| {
+            let amount = text::amount(budget.resource, change.unsigned_abs().try_into().unwrap_or(u64::MAX));
+            format!("{}{amount}/min", if change < 0 { '-' } else { '+' })
+        });
+        let note = trend.time_left(budget).map(|left| format!("short in about {}", roughly(left)));
+        [
+            Cell::default(),
+            Cell::default(),
+            plain(label(worker, budget)),
+            (bar.unwrap_or_default(), style),
+            plain(percent.unwrap_or_default()),
+            // Padded, so that the columns stay put as the figures move.
+            plain(format!("{:>9}", text::amount(budget.resource, budget.available))),
+            (format!("{:POINTS$}", trend.sparkline(budget.size)), style),
+            (format!("{:>14}", change.unwrap_or_default()), DIM),
+            (note.unwrap_or_default(), text::health_style(Health::Warning)),
+        ]
+    }
+}
+
+fn key(budget: &Budget) -> (Alias, Resource) {
+    (budget.limit.clone(), budget.resource)
+}
+
+fn plain(words: String) -> Cell {
+    (words, Style::new())
+}
+
+/// The roles, cut at the front because a path ends with what tells it apart, and then the kind of limit.
+fn label(worker: &Worker, budget: &Budget) -> String {
+    let roles: Vec<_> = budget.roles.iter().map(|role| worker.label(role)).collect();
+    let mut roles = text::printable(roles.join(", "));
+    if let Some(excess) = roles.chars().count().checked_sub(LONGEST_LABEL).filter(|&excess| excess > 0) {
+        roles = std::iter::once('…').chain(roles.chars().skip(excess + 1)).collect();
+    }
+    match budget.kind {
+        _ if budget.after_reservations => roles + " (unreserved)",
+        kind if kind == LimitKind::Pool || roles.starts_with(kind.as_str()) => roles,
+        kind => format!("{roles} ({kind})"),
+    }
+}
+
+fn roughly(time: Duration) -> String {
+    match time.as_secs() {
+        seconds @ ..120 => format!("{seconds} s"),
+        seconds @ ..7200 => format!("{} min", seconds / 60),
+        seconds => format!("{} h", seconds / 3600),
+    }
+}

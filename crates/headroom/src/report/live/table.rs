@@ -1,0 +1,68 @@
+//! Lays rows out in a terminal's width.
+
+use anstyle::Style;
+
+use crate::report::text::{BOLD, paint};
+
+/// Plain text and its style.
+pub type Cell = (String, Style);
+
+const GAP: usize = 2;
+
+pub struct Column {
+    pub heading: &'static str,
+    pub right_aligned: bool,
+    /// In a narrow terminal, the lowest goes first.
+    pub importance: u8,
+}
+
+/// The heading and the rows. The last column takes whatever room the others leave.
+pub fn lines<const N: usize>(columns: &[Column; N], rows: &[[Cell; N]], width: usize) -> Vec<String> {
+    let widths: [usize; N] = std::array::from_fn(|index| {
+        rows.iter().map(|row| row[index].0.chars().count()).fold(columns[index].heading.len(), usize::max)
+    });
+    let claim = |index: usize| if index == N - 1 { widths[index].min(18) } else { widths[index] };
+    let mut by_importance: Vec<_> = (0..N).filter(|&index| rows.iter().any(|row| !row[index].0.is_empty())).collect();
+    by_importance.sort_by_key(|&index| std::cmp::Reverse(columns[index].importance));
+    let (mut shown, mut left) = (Vec::new(), width + GAP);
+    for index in by_importance {
+        if claim(index) + GAP <= left || shown.is_empty() {
+            left = left.saturating_sub(claim(index) + GAP);
+            shown.push(index);
+        }
+    }
+    shown.sort_unstable();
+    let heading = columns.each_ref().map(|column| (column.heading.to_owned(), BOLD));
+    let line = |row: &[Cell; N]| {
+        let cell = |&index: &usize| {
+            let ((text, style), width) = (&row[index], widths[index]);
+            match columns[index].right_aligned {
+                true => paint(*style, format_args!("{text:>width$}")),
+                false if index == N - 1 => paint(*style, text),
+                false => paint(*style, format_args!("{text:width$}")),
+            }
+        };
+        shown.iter().map(cell).collect::<Vec<_>>().join(&" ".repeat(GAP))
+    };
+    std::iter::once(&heading).chain(rows).map(line).collect()
+}
+
+/// Cuts a styled line to `width` columns, ending it with `…` if anything is lost.
+pub fn clip(line: &str, width: usize) -> String {
+    let visible = anstream::adapter::strip_str(line).to_string();
+    if visible.trim_end().chars().count() <= width {
+        return line.to_owned();
+    }
+    let (mut left, mut in_style) = (width.saturating_sub(1), false);
+    let mut clipped = String::new();
+    for c in line.chars() {
+        if in_style || c == '\x1b' {
+            in_style = c != 'm';
+            clipped.push(c);
+        } else if left > 0 {
+            left -= 1;
+            clipped.push(c);
+        }
+    }
+    clipped + "…"
+}

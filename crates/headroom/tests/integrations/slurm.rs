@@ -1,0 +1,135 @@
+//! `hook slurm` with a real slurmctld and slurmd.
+
+use std::fs::{self, Permissions};
+use std::os::unix::fs::PermissionsExt;
+use std::process::Command;
+
+use crate::network::Network;
+use crate::support::mounts::Mount;
+use crate::support::{HEADROOM, Ran, Run, Scratch, eventually};
+use crate::{FITS, SICK, TOO_LARGE, UNKNOWN};
+
+/// A cluster of one node.
+struct Cluster<'a> {
+    scratch: &'a Scratch,
+    network: Network<'a>,
+}
+
+impl<'a> Cluster<'a> {
+    fn start(scratch: &'a Scratch, more_configuration: &str) -> Self {
+        let top = scratch.path().display();
+        scratch.dir("controller");
+        scratch.dir("spool");
+        let configuration = format!(
+            "ClusterName=test\nSlurmctldHost=localhost(127.0.0.1)\nCommunicationParameters=NoInAddrAny,NoCtldInAddrAny\n\
+             AuthInfo=socket={top}/munge\nSlurmUser=root\nStateSaveLocation={top}/controller\nSlurmdSpoolDir={top}/spool\n\
+             SlurmctldPidFile={top}/slurmctld.pid\nSlurmdPidFile={top}/slurmd.pid\nProctrackType=proctrack/pgid\n\
+             MailProg=/bin/true\nNodeName=node-1 NodeHostname=localhost NodeAddr=127.0.0.1 CPUs=1\n\
+             PartitionName=all Nodes=node-1 Default=YES\n{more_configuration}\n"
+        );
+        scratch.write("slurm.conf", configuration);
+        fs::set_permissions(scratch.write("munge.key", [7; 128]), Permissions::from_mode(0o600)).unwrap();
+        let mut cluster = Self { scratch, network: Network::new(scratch) };
+        let mut munged = cluster.command("munged");
+        munged.args(["--foreground", "--force", &format!("--socket={top}/munge")]);
+        munged.args(["key", "pid", "seed", "log"].map(|name| format!("--{name}-file={top}/munge.{name}")));
+        cluster.network.serve(&mut munged);
+        eventually("munged listens", || scratch.join("munge").exists());
+        for daemon in [&["slurmctld", "-D"][..], &["slurmd", "-D", "-N", "node-1"]] {
+            let mut command = cluster.command(daemon[0]);
+            cluster.network.serve(command.args(&daemon[1..]));
+        }
+        cluster.reaches("idle|none");
+        cluster
+    }
+
+    fn command(&self, program: &str) -> Command {
+        let mut command = self.network.command(program);
+        command.env("SLURM_CONF", self.scratch.join("slurm.conf"));
+        command
+    }
+
+    /// `STATE|REASON`. A node is marked as not responding for a moment after each resume.
+    fn node(&self) -> String {
+        let shown = self.command("sinfo").args(["-hN", "-O", "StateComplete:|,Reason:"]).run().stdout;
+        shown.trim().replace("+not_responding", "")
+    }
+
+    #[track_caller]
+    fn reaches(&self, start: &str) {
+        eventually(&format!("the node is {start}"), || self.node().starts_with(start));
+    }
+
+    fn update(&self, settings: &[&str]) {
+        self.command("scontrol").args(["update", "NodeName=node-1"]).args(settings).run().ok();
+    }
+
+    fn hook(&self, state: &str, flags: &[&str]) -> Ran {
+        let mut hook = self.command(HEADROOM);
+        hook.args(["hook", "slurm", "--node", "node-1", "--state"]).arg(self.scratch.join(state)).args(flags).run().ok()
+    }
+}
+
+#[test]
+#[ignore = "system test"]
+fn slurmd_drains_a_full_node_resumes_it_and_leaves_a_persons_drain() {
+    let scratch = Scratch::new();
+    let disk = Mount::tmpfs(&scratch, "disk", "size=4m");
+    let top = scratch.path().display();
+    let program = format!(
+        "#!/bin/sh\ncd {top}\nexport SLURM_CONF={top}/slurm.conf HEADROOM_CONFIG=empty.toml HEADROOM_LEASE_DIR={top}/leases\n\
+         exec {HEADROOM:?} hook slurm disk --state {top}/count >>log 2>&1\n"
+    );
+    Command::new("install").args(["/dev/stdin"]).arg(scratch.join("health-check")).run_with(program).ok();
+    let cluster = Cluster::start(&scratch, &format!("HealthCheckProgram={top}/health-check\nHealthCheckInterval=1"));
+    let fill = || drop(fs::write(disk.join("filler"), vec![1; 5 << 20]).unwrap_err());
+    let free = || fs::remove_file(disk.join("filler")).unwrap();
+    let runs = || fs::read_to_string(scratch.join("log")).unwrap().matches("left as somebody else set it").count();
+    let after_two_runs = || {
+        let before = runs();
+        eventually("the hook has run twice", || runs() >= before + 2);
+        cluster.node()
+    };
+
+    fill();
+    cluster.reaches("idle+drain|headroom: ");
+    assert!(cluster.node().contains("disk"), "{}", cluster.node());
+    free();
+    cluster.reaches("idle|none");
+
+    cluster.update(&["State=DRAIN", "Reason=replacing a fan"]);
+    fill();
+    assert_eq!(after_two_runs(), "idle+drain|replacing a fan");
+    free();
+    assert_eq!(after_two_runs(), "idle+drain|replacing a fan");
+}
+
+#[test]
+#[ignore = "system test"]
+fn only_a_sick_or_lastingly_unknown_node_is_drained() {
+    let scratch = Scratch::new();
+    let cluster = Cluster::start(&scratch, "");
+    let dry_run = [SICK, &["--dry-run"]].concat();
+    let too_large_and_unknown = [TOO_LARGE, UNKNOWN].concat();
+    for (flags, expected) in [
+        (TOO_LARGE, "idle|none"),
+        (&dry_run, "idle|none"),
+        (UNKNOWN, "idle|none"),
+        (UNKNOWN, "idle|none"),
+        (FITS, "idle|none"),
+        (UNKNOWN, "idle|none"),
+        (UNKNOWN, "idle|none"),
+        (UNKNOWN, "idle+drain|headroom: unknown: "),
+        (SICK, "idle+drain|headroom: "),
+        (&too_large_and_unknown, "idle+drain|headroom: "),
+        (TOO_LARGE, "idle|none"),
+    ] {
+        let ran = cluster.hook("count", flags);
+        assert!(cluster.node().starts_with(expected), "{flags:?} gave {}: {ran:?}", cluster.node());
+    }
+
+    cluster.hook("absent/count", UNKNOWN).says("is drained");
+    cluster.update(&["State=DRAIN", "Reason=mine now"]);
+    cluster.hook("count", FITS);
+    assert_eq!(cluster.node(), "idle+drain|mine now");
+}
