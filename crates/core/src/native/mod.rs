@@ -1,1 +1,8 @@
-//! Arithmetic and parsing for the Windows, macOS and FreeBSD layers.
+//! The arithmetic and record layouts of Windows, macOS and FreeBSD. They are here, away from the
+//! system calls, so that their tests run on every platform.
+
+pub mod counters;
+pub mod freebsd;
+mod record;
+pub mod volume;
+pub mod windows;

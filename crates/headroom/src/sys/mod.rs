@@ -3,6 +3,8 @@
 //! Each topic's `mod.rs` documents one portable interface, and picks the file that implements it.
 
 pub mod account;
+#[cfg(any(target_os = "macos", target_os = "freebsd"))]
+mod bsd;
 pub mod descriptors;
 pub mod host;
 pub mod interrupt;
@@ -14,3 +16,5 @@ pub mod private_file;
 pub mod process;
 pub mod storage;
 pub mod tree;
+#[cfg(windows)]
+mod win32;

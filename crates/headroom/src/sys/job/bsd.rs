@@ -1,25 +1,51 @@
-//! Processes on macOS and FreeBSD, known only by their ids. Locks decide what an id cannot.
+//! Processes on macOS and FreeBSD. Locks decide what another user's process does not show.
 
 use rustix::process::Pid;
 use worker_headroom_core::leases::{Fate, Process};
 
-pub fn identify(pid: u32) -> Option<Process> {
-    let found = rustix::process::test_kill_process(Pid::from_raw(i32::try_from(pid).ok()?)?);
-    (found != Err(rustix::io::Errno::SRCH)).then(|| Process { pid, started: 0, scope: String::new() })
+use crate::sys::bsd;
+
+/// Bounds the walk up the process tree.
+const MOST_ANCESTORS: usize = 4096;
+/// The start time of a process that does not show it.
+const HIDDEN: u64 = 0;
+
+/// `None` once it has ended, and `Some(None)` while it runs out of sight.
+fn look_up(pid: u32) -> Option<Option<bsd::Process>> {
+    let pid = Pid::from_raw(i32::try_from(pid).ok()?)?;
+    match bsd::process(pid.as_raw_pid()) {
+        Ok(found) => Some(Some(found)),
+        Err(error) if bsd::has_ended(&error) => {
+            // A process that is only hidden may still refuse a signal.
+            (rustix::process::test_kill_process(pid) == Err(rustix::io::Errno::PERM)).then_some(None)
+        }
+        Err(_) => Some(None),
+    }
 }
 
-pub fn fate(process: &Process, _owner: u32) -> Fate {
-    match identify(process.pid) {
-        // The id may have passed to another process.
-        Some(_) => Fate::Unseen,
+pub fn identify(pid: u32) -> Option<Process> {
+    let started = look_up(pid)?.and_then(|found| found.started);
+    Some(Process { pid, started: started.unwrap_or(HIDDEN), scope: String::new() })
+}
+
+pub fn fate(process: &Process, owner: u32) -> Fate {
+    match look_up(process.pid) {
         None => Fate::Ended,
+        Some(Some(found)) if process.started != HIDDEN => match found.started {
+            Some(started) if started != process.started => Fate::Ended,
+            Some(_) if [0, found.owner].contains(&owner) => Fate::Running,
+            _ => Fate::Unseen,
+        },
+        Some(_) => Fate::Unseen,
     }
 }
 
 pub fn ancestors() -> Vec<u32> {
-    vec![std::os::unix::process::parent_id()]
+    let parent = |&pid: &u32| look_up(pid)?.map(|found| found.parent).filter(|&parent| parent != 0);
+    std::iter::successors(Some(std::os::unix::process::parent_id()), parent).take(MOST_ANCESTORS).collect()
 }
 
+/// Not measured, so a job's whole reservation stays charged.
 pub fn private_memory(_pid: u32) -> u64 {
     0
 }

@@ -6,6 +6,7 @@ use std::os::fd::{BorrowedFd, OwnedFd};
 
 use rustix::fs::{self, AtFlags, Mode, OFlags};
 use rustix::io::{Errno, Result};
+use worker_headroom_core::native::volume::block_bytes;
 
 use super::unix::{DIRECTORY, facts_from, list, nanoseconds};
 use super::{Facts, Listing, Space};
@@ -14,11 +15,7 @@ pub(super) const PASS_THROUGH: OFlags = OFlags::empty();
 
 pub(super) fn open_on_same_mount(dir: BorrowedFd<'_>, name: &CStr) -> Result<OwnedFd> {
     let child = fs::openat(dir, name, DIRECTORY, Mode::empty())?;
-    if fs::fstat(&child)?.st_dev == fs::fstat(dir)?.st_dev {
-        Ok(child)
-    } else {
-        Err(Errno::XDEV)
-    }
+    if fs::fstat(&child)?.st_dev == fs::fstat(dir)?.st_dev { Ok(child) } else { Err(Errno::XDEV) }
 }
 
 pub(super) fn facts_of(dir: BorrowedFd<'_>, name: &CStr) -> Result<Facts> {
@@ -34,14 +31,16 @@ pub(super) fn birth(dir: BorrowedFd<'_>) -> [u64; 2] {
     })
 }
 
+/// Not `fstatvfs`, whose counts have 32 bits on macOS.
+#[allow(clippy::unnecessary_cast, reason = "the field types differ by OS")]
 pub(super) fn space(dir: BorrowedFd<'_>) -> Result<Space> {
-    let volume = fs::fstatvfs(dir)?;
-    let bytes = |blocks: u64| blocks.saturating_mul(volume.f_frsize);
+    let volume = fs::fstatfs(dir)?;
+    let bytes = |blocks: u64| block_bytes(blocks, volume.f_bsize as u64);
     Ok(Space {
         total: bytes(volume.f_blocks),
         free: bytes(volume.f_bfree),
-        available: bytes(volume.f_bavail),
-        used_inodes: (volume.f_files > 0).then(|| volume.f_files.saturating_sub(volume.f_ffree)),
+        available: bytes(volume.f_bavail as u64),
+        used_inodes: (volume.f_files > 0).then(|| volume.f_files.saturating_sub(volume.f_ffree as u64)),
     })
 }
 
@@ -60,13 +59,7 @@ impl<'a> Reader<'a> {
         let full = listing.len() + Listing::BATCH;
         for entry in self.stream.as_mut().map_err(|error| *error)? {
             let entry = entry?;
-            list(
-                listing,
-                self.dir,
-                entry.file_name(),
-                entry.file_type(),
-                entry.ino(),
-            );
+            list(listing, self.dir, entry.file_name(), entry.file_type(), entry.ino());
             if listing.len() >= full {
                 return Ok(true);
             }

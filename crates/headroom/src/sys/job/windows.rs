@@ -1,0 +1,151 @@
+//! The job shares our console, so Ctrl-C reaches it without our help. Its job object only measures
+//! it and names its tree: the job outlives a wrapper that is killed.
+
+use std::ffi::OsString;
+use std::fs::File;
+use std::io;
+use std::os::windows::ffi::OsStringExt;
+use std::os::windows::io::AsRawHandle;
+use std::process::{Child, Command};
+use std::sync::atomic::{AtomicU32, Ordering};
+use std::time::{Duration, Instant};
+
+use windows_sys::Win32::System::Console::{CTRL_BREAK_EVENT, CTRL_C_EVENT, SetConsoleCtrlHandler};
+use windows_sys::Win32::System::JobObjects::JOB_OBJECT_LIMIT_BREAKAWAY_OK;
+use windows_sys::Win32::System::Threading::{CREATE_NEW_PROCESS_GROUP, TerminateProcess, WaitForSingleObject};
+use windows_sys::core::BOOL;
+use worker_headroom_core::leases::{Ending, Fate, Process, Signal, Status};
+use worker_headroom_core::native::windows::{ancestors_of, family_memory, widen};
+
+use super::{Event, Role, Setup};
+use crate::sys::win32::check;
+use crate::sys::win32::job_object::{JobObject, spawn_prepared};
+use crate::sys::win32::processes::processes;
+
+/// How soon a Ctrl-C is noticed.
+const GLANCE: Duration = Duration::from_millis(50);
+
+static INTERRUPTS: AtomicU32 = AtomicU32::new(0);
+
+pub struct Job {
+    process: Child,
+    /// Missing where our own job object allows none inside it.
+    tree: Option<JobObject>,
+}
+
+impl Job {
+    pub fn spawn(mut command: Command, setup: &Setup) -> io::Result<Self> {
+        // A new process group ignores Ctrl-C.
+        let flags = if setup.role == Role::Foreground { 0 } else { CREATE_NEW_PROCESS_GROUP };
+        let (process, tree) = spawn_prepared(&mut command, flags, |child| {
+            let name = (setup.role == Role::Detached).then(|| tree_name(child.id())).flatten();
+            // SAFETY: the handler uses only an atomic.
+            check(unsafe { SetConsoleCtrlHandler(Some(on_event), 1) })?;
+            Ok(JobObject::around(child, name.as_deref(), JOB_OBJECT_LIMIT_BREAKAWAY_OK).ok())
+        })?;
+        Ok(Self { process, tree })
+    }
+
+    pub fn id(&self) -> u32 {
+        self.process.id()
+    }
+
+    pub fn wait(&mut self, timeout: Duration) -> io::Result<Event> {
+        let started = Instant::now();
+        loop {
+            if INTERRUPTS.fetch_update(Ordering::SeqCst, Ordering::SeqCst, |count| count.checked_sub(1)).is_ok() {
+                return Ok(Event::Signal(Signal::Interrupt));
+            }
+            if let Some(status) = self.process.try_wait()? {
+                let peak_memory_bytes = self.tree.as_ref().and_then(JobObject::peak_process_memory);
+                return Ok(Event::Ended(Ending {
+                    status: Status::Exited(status.code().unwrap_or(1)),
+                    peak_memory_bytes,
+                }));
+            }
+            let left = timeout.saturating_sub(started.elapsed());
+            if left.is_zero() {
+                return Ok(Event::TimedOut);
+            }
+            // SAFETY: the process handle is open.
+            unsafe { WaitForSingleObject(self.process.as_raw_handle(), left.min(GLANCE).as_millis() as u32 + 1) };
+        }
+    }
+
+    pub fn kill(&self) {
+        // SAFETY: the process handle is open.
+        unsafe { TerminateProcess(self.process.as_raw_handle(), 1) };
+    }
+}
+
+impl Drop for Job {
+    fn drop(&mut self) {
+        // SAFETY: removes the handler that `spawn` added.
+        unsafe { SetConsoleCtrlHandler(Some(on_event), 0) };
+    }
+}
+
+extern "system" fn on_event(event: u32) -> BOOL {
+    let is_keyboard = [CTRL_C_EVENT, CTRL_BREAK_EVENT].contains(&event);
+    INTERRUPTS.fetch_add(is_keyboard.into(), Ordering::SeqCst);
+    is_keyboard.into()
+}
+
+/// Global, because each SSH connection may have a session of its own.
+fn tree_name(pid: u32) -> Option<String> {
+    identify(pid).map(|process| format!(r"Global\headroom-job-{pid}-{}", process.started))
+}
+
+/// None is needed: every user can tell whether a process still runs.
+pub fn start_keeper(_command: Command, _entry: &File) -> io::Result<()> {
+    Ok(())
+}
+
+/// Windows cannot ask a process on another console to stop. A signal that cancels ends the whole
+/// tree at once, with the status that a Unix shell would report.
+pub fn signal_group(pid: u32, signal: Signal) -> bool {
+    let number = match signal {
+        Signal::Hangup => 1,
+        Signal::Interrupt => 2,
+        Signal::Quit => 3,
+        Signal::Terminate => 15,
+        Signal::User1 | Signal::User2 => return false,
+    };
+    tree_name(pid).is_some_and(|name| JobObject::terminate(&name, 128 + number).is_ok())
+}
+
+pub fn exit_code(status: Status) -> i32 {
+    status.shell_code()
+}
+
+pub fn script_fallback(_error: &io::Error) -> Option<&'static str> {
+    None
+}
+
+pub fn argument(bytes: Vec<u8>) -> OsString {
+    widen(&bytes).map_or_else(|| String::from_utf8_lossy(&bytes).into_owned().into(), |text| OsString::from_wide(&text))
+}
+
+pub fn identify(pid: u32) -> Option<Process> {
+    let found = processes().ok()?.into_iter().find(|found| found.pid == pid)?;
+    Some(Process { pid, started: found.started, scope: String::new() })
+}
+
+/// A process's user is hidden from other users, so the owner is taken on trust.
+pub fn fate(process: &Process, _owner: u32) -> Fate {
+    match processes() {
+        Ok(all) if all.iter().any(|found| (found.pid, found.started) == (process.pid, process.started)) => {
+            Fate::Running
+        }
+        Ok(_) => Fate::Ended,
+        Err(_) => Fate::Unseen,
+    }
+}
+
+pub fn ancestors() -> Vec<u32> {
+    ancestors_of(&processes().unwrap_or_default(), std::process::id())
+}
+
+pub fn private_memory(pid: u32) -> u64 {
+    family_memory(&processes().unwrap_or_default(), pid)
+}

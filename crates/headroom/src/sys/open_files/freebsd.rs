@@ -1,0 +1,60 @@
+//! `kern.proc.filedesc` and `kern.proc.vmmap`, as `procstat` reads them.
+
+#[path = "bsd.rs"]
+mod bsd;
+
+use std::path::{Path, PathBuf};
+use std::{io, ptr, slice};
+
+use worker_headroom_core::native::freebsd::{mapped_vnodes, open_vnodes};
+
+use super::{Deleted, Held, Survey};
+use crate::sys::bsd::{Process, sysctl, text};
+use crate::sys::tree::FileId;
+
+pub fn survey(_roots: &[&Path]) -> Survey {
+    let mut survey = bsd::survey_with(inspect).unwrap_or_default();
+    // Through nullfs, as in most jails, a file has another path and another device number.
+    for (point, source) in null_mounts() {
+        let at_source = |held: &Held| {
+            let path = source.join(held.path.as_ref()?.strip_prefix(&point).ok()?);
+            Some(Held { pid: held.pid, id: None, path: Some(path), deleted: None })
+        };
+        let also: Vec<Held> = survey.held.iter().filter_map(at_source).collect();
+        survey.held.extend(also);
+    }
+    survey
+}
+
+fn inspect(pid: libc::pid_t, process: &Process, with_descriptors: bool, held: &mut Vec<Held>) -> io::Result<()> {
+    let open = sysctl::table(c"kern.proc.filedesc", Some(pid))?;
+    let mapped = sysctl::table(c"kern.proc.vmmap", Some(pid))?;
+    let (open, mapped) = open_vnodes(&open).zip(mapped_vnodes(&mapped)).ok_or(io::ErrorKind::InvalidData)?;
+    let vnodes = open.into_iter().chain(mapped).filter(|vnode| with_descriptors || !vnode.is_descriptor);
+    held.extend(vnodes.map(|vnode| Held {
+        pid: pid.cast_unsigned(),
+        id: vnode.id.map(|(device, inode)| FileId { device, inode }),
+        path: bsd::known_path(vnode.path),
+        // The kernel gives no block count, so a sparse file is overstated.
+        deleted: vnode.deleted_length.map(|allocated| Deleted { allocated, program: process.name.clone() }),
+    }));
+    Ok(())
+}
+
+/// Where each nullfs mount is and what it shows, the latest first.
+fn null_mounts() -> Vec<(PathBuf, PathBuf)> {
+    let mut first = ptr::null_mut();
+    // SAFETY: the call points `first` at `count` structures, which last until it is called again.
+    // `MNT_NOWAIT` asks no filesystem anything.
+    let mounts = unsafe {
+        match libc::getmntinfo(&raw mut first, libc::MNT_NOWAIT) {
+            ..=0 => &[],
+            count => slice::from_raw_parts(first, count as usize),
+        }
+    };
+    let null = mounts.iter().rev().filter(|mount| text(&mount.f_fstypename) == b"nullfs");
+    null.filter_map(|mount| {
+        bsd::known_path(&text(&mount.f_mntonname)).zip(bsd::known_path(&text(&mount.f_mntfromname)))
+    })
+    .collect()
+}

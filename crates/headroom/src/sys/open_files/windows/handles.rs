@@ -1,0 +1,109 @@
+//! Asks about each file handle through a copy of it.
+//!
+//! A question about a handle waits for any synchronous call that its owner is making on it, perhaps
+//! for ever. So a thread asks, and one that stalls is left behind.
+
+use std::collections::HashMap;
+use std::fs::File;
+use std::os::windows::io::AsRawHandle;
+use std::path::Path;
+use std::sync::mpsc::{self, RecvTimeoutError, Sender};
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+use std::{env, io, ptr, thread};
+
+use windows_sys::Win32::Foundation::{DUPLICATE_SAME_ACCESS, DuplicateHandle, HANDLE};
+use windows_sys::Win32::Storage::FileSystem::{
+    FILE_STANDARD_INFO, FILE_TYPE_DISK, FileStandardInfo, GetFileType, VOLUME_NAME_DOS,
+};
+use windows_sys::Win32::System::Threading::GetCurrentProcess;
+
+use super::Holder;
+use crate::sys::open_files::{Deleted, Held};
+use crate::sys::tree::FileId;
+use crate::sys::win32::{check, file, own, processes, volume};
+
+const STALL: Duration = Duration::from_secs(1);
+
+type Queue = Arc<Mutex<Vec<(Arc<Holder>, u64)>>>;
+
+enum Step {
+    /// The next handle may be anything. Asking its type never waits for a local file.
+    Next,
+    /// It is a file that may lie beneath a root.
+    Concerns,
+    Found(Held),
+}
+
+/// What the holders have open, and whether every handle that could matter gave an answer.
+pub(super) fn held(holders: &HashMap<u32, Arc<Holder>>, roots: &[&Path]) -> io::Result<(Vec<Held>, bool)> {
+    let is_remote = |root: &&Path| file::open(root, 0).and_then(|root| volume::is_remote(&root)).unwrap_or(true);
+    let with_remote = roots.iter().any(is_remote);
+    let queue: Queue = Arc::new(Mutex::new(file_handles(holders)?));
+    let (mut held, mut is_whole) = (Vec::new(), true);
+    loop {
+        let (steps, progress) = mpsc::channel();
+        let queue = Arc::clone(&queue);
+        thread::Builder::new().spawn(move || ask_all(&queue, with_remote, &steps))?;
+        let mut matters = true;
+        loop {
+            match progress.recv_timeout(STALL) {
+                Ok(Step::Next) => matters = with_remote,
+                Ok(Step::Concerns) => matters = true,
+                Ok(Step::Found(found)) => held.push(found),
+                Err(RecvTimeoutError::Timeout) => break is_whole &= !matters,
+                Err(RecvTimeoutError::Disconnected) => return Ok((held, is_whole)),
+            }
+        }
+    }
+}
+
+/// The type number of files changes between releases, so a file of our own shows it.
+fn file_handles(holders: &HashMap<u32, Arc<Holder>>) -> io::Result<Vec<(Arc<Holder>, u64)>> {
+    let sample = file::open(&env::current_exe()?, 0)?;
+    let all = processes::handles()?;
+    let ours = (std::process::id(), sample.as_raw_handle() as u64);
+    let sample = all.iter().find(|handle| (handle.pid, handle.value) == ours).ok_or(io::ErrorKind::InvalidData)?;
+    let files = all.iter().filter(|handle| handle.type_index == sample.type_index);
+    Ok(files.filter_map(|handle| Some((Arc::clone(holders.get(&handle.pid)?), handle.value))).collect())
+}
+
+/// Ends with the queue, or when nobody listens any more.
+fn ask_all(queue: &Queue, with_remote: bool, steps: &Sender<Step>) -> Option<()> {
+    loop {
+        steps.send(Step::Next).ok()?;
+        let (holder, value) = queue.lock().ok()?.pop()?;
+        // One that has been closed since holds nothing.
+        let Ok(file) = copy(&holder, value) else { continue };
+        // SAFETY: the handle is open.
+        let is_on_disk = unsafe { GetFileType(file.as_raw_handle()) } == FILE_TYPE_DISK;
+        if is_on_disk && (with_remote || !volume::is_remote(&file).unwrap_or(false)) {
+            steps.send(Step::Concerns).ok()?;
+            steps.send(Step::Found(describe(&holder, &file))).ok()?;
+        }
+    }
+}
+
+fn copy(holder: &Holder, value: u64) -> io::Result<File> {
+    let (from, mut copy) = (holder.handle.as_raw_handle(), ptr::null_mut());
+    // SAFETY: a stale `value` only makes the call fail, and the copy is ours to close.
+    unsafe {
+        check(DuplicateHandle(from, value as HANDLE, GetCurrentProcess(), &raw mut copy, 0, 0, DUPLICATE_SAME_ACCESS))?;
+        own(copy).map(File::from)
+    }
+}
+
+fn describe(holder: &Holder, file: &File) -> Held {
+    // SAFETY: `FileStandardInfo` is a `FILE_STANDARD_INFO`.
+    let standard = unsafe { file::query::<FILE_STANDARD_INFO>(file, FileStandardInfo) };
+    let nameless = standard.ok().filter(|found| found.NumberOfLinks == 0 && found.Directory == 0);
+    Held {
+        pid: holder.pid,
+        id: file::id(file).ok().map(|(device, inode)| FileId { device, inode }),
+        path: file::final_path(file, VOLUME_NAME_DOS).ok(),
+        deleted: nameless.map(|found| Deleted {
+            allocated: found.AllocationSize.try_into().unwrap_or(0),
+            program: holder.name.clone(),
+        }),
+    }
+}

@@ -1,0 +1,58 @@
+//! The figures are `fstatvfs`'s. `fstatfs` only says which pool they belong to. Quotas are not read.
+
+use std::ffi::OsStr;
+use std::os::unix::ffi::OsStrExt;
+use std::path::Path;
+
+use rustix::fs::{StatFs, fstatfs, fstatvfs, stat};
+use worker_headroom_core::Status;
+use worker_headroom_core::native::volume::block_bytes;
+use worker_headroom_core::storage::{Failed, Survey};
+
+use super::unix::{Directory, failed};
+use crate::sys::bsd::text;
+
+/// How many nullfs mounts may lie on top of each other.
+const MOST_LAYERS: usize = 8;
+
+#[derive(Default)]
+pub struct Surveyor {}
+
+impl Surveyor {
+    pub fn survey(&mut self, path: &Path) -> Result<Survey, Failed> {
+        let directory = Directory::open(path).map_err(failed)?;
+        let mut survey = directory.survey()?;
+        let figures = fstatvfs(directory.fd()).map_err(failed)?;
+        survey.space.available = block_bytes(figures.f_bavail, figures.f_frsize);
+        name_pool(&mut survey, &directory)?;
+        survey.add_unread_quotas(Status::Unsupported);
+        directory.confirm_at(path).map(|()| survey)
+    }
+}
+
+fn name_pool(survey: &mut Survey, directory: &Directory) -> Result<(), Failed> {
+    let mut mount = fstatfs(directory.fd()).map_err(failed)?;
+    for _ in 0..MOST_LAYERS {
+        let Some(source) = null_source(&mount) else { break };
+        survey.volume = source.survey()?.volume;
+        mount = fstatfs(source.fd()).map_err(failed)?;
+    }
+    match &*text(&mount.f_fstypename) {
+        b"zfs" => survey.place_in_dataset(&text(&mount.f_mntfromname)),
+        b"tmpfs" => survey.in_memory = true,
+        b"nullfs" | b"unionfs" => survey.stacked = true,
+        _ => {}
+    }
+    Ok(())
+}
+
+/// The directory that a nullfs mount shows. In a jail its name may lead nowhere, or elsewhere.
+fn null_source(mount: &StatFs) -> Option<Directory> {
+    if text(&mount.f_fstypename) != b"nullfs" {
+        return None;
+    }
+    let source = Directory::open(Path::new(OsStr::from_bytes(&text(&mount.f_mntfromname)))).ok()?;
+    let point = stat(text(&mount.f_mntonname)).ok()?;
+    let birth = |found: &rustix::fs::Stat| (found.st_ino, found.st_birthtime, found.st_birthtime_nsec);
+    (birth(&point) == birth(&source.stat)).then_some(source)
+}

@@ -1,0 +1,234 @@
+//! Every reparse point counts as a link, and is opened as itself.
+
+use std::ffi::{CStr, OsString};
+use std::fs::File;
+use std::os::windows::ffi::OsStringExt;
+use std::os::windows::io::AsRawHandle;
+use std::path::Path;
+use std::{io, ptr};
+
+use windows_sys::Wdk::Storage::FileSystem::{FileDirectoryInformation, NtQueryDirectoryFile};
+use windows_sys::Win32::Foundation::{
+    ERROR_CALL_NOT_IMPLEMENTED, ERROR_INVALID_FUNCTION, ERROR_INVALID_PARAMETER, ERROR_NOT_SUPPORTED,
+    STATUS_NO_MORE_FILES, STATUS_NO_SUCH_FILE,
+};
+use windows_sys::Win32::Storage::FileSystem::{
+    DELETE, FILE_ATTRIBUTE_DIRECTORY, FILE_ATTRIBUTE_NORMAL, FILE_ATTRIBUTE_READONLY, FILE_ATTRIBUTE_REPARSE_POINT,
+    FILE_BASIC_INFO, FILE_DISPOSITION_FLAG_DELETE, FILE_DISPOSITION_FLAG_IGNORE_READONLY_ATTRIBUTE,
+    FILE_DISPOSITION_FLAG_POSIX_SEMANTICS, FILE_DISPOSITION_INFO, FILE_DISPOSITION_INFO_EX, FILE_LIST_DIRECTORY,
+    FILE_STANDARD_INFO, FILE_WRITE_ATTRIBUTES, FileBasicInfo, FileDispositionInfo, FileDispositionInfoEx,
+    FileStandardInfo, MAXIMUM_REPARSE_DATA_BUFFER_SIZE, READ_CONTROL, VOLUME_NAME_DOS,
+};
+use windows_sys::Win32::System::IO::{DeviceIoControl, IO_STATUS_BLOCK};
+use worker_headroom_core::native::windows::{child_name, directory_entries, mounts_volume, unix_nanoseconds, widen};
+
+use super::{Facts, FileId, Kind, Listing, Space};
+use crate::sys::win32::file::{self, Child, Information};
+use crate::sys::win32::{Buffer, check, check_status, is_error, security, ticks, volume};
+
+const LIST: u32 = FILE_LIST_DIRECTORY | READ_CONTROL;
+const FSCTL_GET_REPARSE_POINT: u32 = 0x0009_00A8;
+
+pub struct Dir(File);
+
+impl Dir {
+    pub fn open_exact(path: &Path) -> io::Result<Self> {
+        file::open_exact(path, LIST).map(Self)
+    }
+
+    pub fn open(&self, name: &CStr) -> io::Result<Self> {
+        self.child(name, LIST).and_then(refuse_mount)?.into_directory().map(Self)
+    }
+
+    pub fn reopen(&self) -> io::Result<Self> {
+        Child::open(&self.0, &[], LIST).map(|same| Self(same.file))
+    }
+
+    pub fn parent(&self) -> io::Result<Self> {
+        let path = file::final_path(&self.0, VOLUME_NAME_DOS)?;
+        let parent = file::open(path.parent().ok_or(io::ErrorKind::CrossesDevices)?, LIST)?;
+        let is_same_volume = id_of(&parent)?.device == id_of(&self.0)?.device;
+        is_same_volume.then_some(Self(parent)).ok_or_else(|| io::ErrorKind::CrossesDevices.into())
+    }
+
+    /// Only these facts name an owner: reading it for every file would slow a scan.
+    pub fn facts(&self) -> io::Result<Facts> {
+        let owner = security::owner_of(&self.0).unwrap_or(security::UNKNOWN);
+        Ok(Facts { owner, ..facts_from(&self.0, &Information::of(&self.0)?)? })
+    }
+
+    pub fn facts_of(&self, name: &CStr) -> io::Result<Facts> {
+        let child = self.child(name, 0)?;
+        Ok(Facts { is_mount: is_mount(&child), ..facts_from(&child.file, &child.information)? })
+    }
+
+    /// NTFS puts a reuse count in each file id. The creation time covers other filesystems.
+    pub fn birth(&self) -> [u64; 2] {
+        [Information::of(&self.0).map_or(0, |found| ticks(found.0.ftCreationTime)), 0]
+    }
+
+    pub fn reader(&self) -> Reader<'_> {
+        Reader { dir: &self.0, buffer: Buffer::new(64 << 10) }
+    }
+
+    pub fn remove_file(&self, name: &CStr) -> io::Result<()> {
+        let child = self.child(name, DELETE).and_then(refuse_mount)?;
+        // Asked of the handle itself, since that is what would be deleted.
+        if Information::of(&child.file)?.is_directory() {
+            return Err(io::ErrorKind::IsADirectory.into());
+        }
+        delete(&child.file)
+    }
+
+    pub fn remove_dir(&self, name: &CStr) -> io::Result<()> {
+        delete(&self.child(name, DELETE)?.into_directory()?)
+    }
+
+    /// Access lists are left as they are, and `delete` overrides the read-only attribute.
+    pub fn allow_removal(&self) -> io::Result<()> {
+        Err(io::ErrorKind::PermissionDenied.into())
+    }
+
+    pub fn space(&self) -> io::Result<Space> {
+        let space = volume::space(&self.0)?;
+        // Under a quota the total is the caller's, and the volume may have more than that free.
+        Ok(Space { total: space.total, free: space.available, available: space.available, used_inodes: None })
+    }
+
+    pub fn ancestor(&self, levels: usize) -> io::Result<Option<FileId>> {
+        let path = file::final_path(&self.0, VOLUME_NAME_DOS)?;
+        let ancestor = path.ancestors().nth(levels).ok_or(io::ErrorKind::NotFound)?;
+        id_of(&file::open(ancestor, 0)?).map(Some)
+    }
+
+    fn child(&self, name: &CStr, access: u32) -> io::Result<Child> {
+        Child::open(&self.0, &child_name(name.to_bytes()).ok_or(io::ErrorKind::InvalidFilename)?, access)
+    }
+}
+
+pub struct Reader<'a> {
+    dir: &'a File,
+    buffer: Buffer,
+}
+
+impl Reader<'_> {
+    /// A listing's own sizes lag behind open files and lack link counts, so no facts come with it.
+    pub fn fill(&mut self, listing: &mut Listing) -> io::Result<bool> {
+        let mut outcome = IO_STATUS_BLOCK::default();
+        // SAFETY: the handle is synchronous, so the call has finished with `outcome` and the buffer
+        // when it returns. It writes at most `room` bytes.
+        let status = unsafe {
+            NtQueryDirectoryFile(
+                self.dir.as_raw_handle(),
+                ptr::null_mut(),
+                None,
+                ptr::null(),
+                &raw mut outcome,
+                self.buffer.as_mut_ptr(),
+                self.buffer.room(),
+                FileDirectoryInformation,
+                0,
+                ptr::null(),
+                0,
+            )
+        };
+        if [STATUS_NO_MORE_FILES, STATUS_NO_SUCH_FILE].contains(&status) {
+            return Ok(false);
+        }
+        check_status(status)?;
+        let entries = self.buffer.bytes().get(..outcome.Information).and_then(directory_entries);
+        for (name, attributes) in entries.ok_or(io::ErrorKind::InvalidData)? {
+            listing.push(&name, kind_of(attributes), 0);
+        }
+        Ok(true)
+    }
+}
+
+pub fn spare_handles(_dir: &Dir, _wanted: usize) -> usize {
+    usize::MAX
+}
+
+pub fn os_name(bytes: &[u8]) -> OsString {
+    widen(bytes).map_or_else(|| String::from_utf8_lossy(bytes).into_owned().into(), |name| OsString::from_wide(&name))
+}
+
+fn kind_of(attributes: u32) -> Kind {
+    match attributes & (FILE_ATTRIBUTE_REPARSE_POINT | FILE_ATTRIBUTE_DIRECTORY) {
+        0 => Kind::File,
+        FILE_ATTRIBUTE_DIRECTORY => Kind::Directory,
+        _ => Kind::Link,
+    }
+}
+
+fn id_of(file: &File) -> io::Result<FileId> {
+    file::id(file).map(|(device, inode)| FileId { device, inode })
+}
+
+fn facts_from(file: &File, information: &Information) -> io::Result<Facts> {
+    // SAFETY: `FileStandardInfo` is a `FILE_STANDARD_INFO`.
+    let standard: FILE_STANDARD_INFO = unsafe { file::query(file, FileStandardInfo) }?;
+    let (device, inode) = information.id(file)?;
+    Ok(Facts {
+        id: FileId { device, inode },
+        kind: kind_of(information.0.dwFileAttributes),
+        allocated: standard.AllocationSize.try_into().unwrap_or(0),
+        length: information.length(),
+        links: standard.NumberOfLinks,
+        modified_ns: unix_nanoseconds(ticks(information.0.ftLastWriteTime)),
+        owner: security::UNKNOWN,
+        is_mount: false,
+    })
+}
+
+fn is_mount(child: &Child) -> bool {
+    if !child.information.is_reparse_point() {
+        return false;
+    }
+    let (mut data, mut length) = (Buffer::new(MAXIMUM_REPARSE_DATA_BUFFER_SIZE as usize), 0);
+    let (handle, room) = (child.file.as_raw_handle(), data.room());
+    // SAFETY: the handle is synchronous, there is no input, and at most `room` bytes are written.
+    let outcome = unsafe {
+        DeviceIoControl(
+            handle,
+            FSCTL_GET_REPARSE_POINT,
+            ptr::null(),
+            0,
+            data.as_mut_ptr(),
+            room,
+            &raw mut length,
+            ptr::null_mut(),
+        )
+    };
+    check(outcome).is_ok() && mounts_volume(data.bytes())
+}
+
+fn refuse_mount(child: Child) -> io::Result<Child> {
+    if is_mount(&child) { Err(io::ErrorKind::CrossesDevices.into()) } else { Ok(child) }
+}
+
+/// Removes the name that `file` was opened by.
+fn delete(file: &File) -> io::Result<()> {
+    let flags = FILE_DISPOSITION_FLAG_DELETE
+        | FILE_DISPOSITION_FLAG_POSIX_SEMANTICS
+        | FILE_DISPOSITION_FLAG_IGNORE_READONLY_ATTRIBUTE;
+    let unsupported =
+        [ERROR_INVALID_PARAMETER, ERROR_INVALID_FUNCTION, ERROR_NOT_SUPPORTED, ERROR_CALL_NOT_IMPLEMENTED];
+    // SAFETY: `FileDispositionInfoEx` is a `FILE_DISPOSITION_INFO_EX`.
+    match unsafe { file::set(file, FileDispositionInfoEx, &FILE_DISPOSITION_INFO_EX { Flags: flags }) } {
+        Err(error) if unsupported.iter().any(|&code| is_error(&error, code)) => delete_on_close(file),
+        outcome => outcome,
+    }
+}
+
+/// For FAT, some shares, and Windows before 10 1809.
+fn delete_on_close(file: &File) -> io::Result<()> {
+    let found = Information::of(file)?.0;
+    // The attribute is shared with a file's other names, which may lie outside the target.
+    if found.dwFileAttributes & FILE_ATTRIBUTE_READONLY != 0 && found.nNumberOfLinks <= 1 {
+        let writable = FILE_BASIC_INFO { FileAttributes: FILE_ATTRIBUTE_NORMAL, ..Default::default() };
+        // SAFETY: `FileBasicInfo` is a `FILE_BASIC_INFO`, in which a time of zero changes nothing.
+        unsafe { file::set(&Child::open(file, &[], FILE_WRITE_ATTRIBUTES)?.file, FileBasicInfo, &writable) }?;
+    }
+    // SAFETY: `FileDispositionInfo` is a `FILE_DISPOSITION_INFO`.
+    unsafe { file::set(file, FileDispositionInfo, &FILE_DISPOSITION_INFO { DeleteFile: 1 }) }
+}

@@ -1,0 +1,95 @@
+//! Job objects, which hold a process and everything that it starts.
+
+use std::os::windows::io::{AsRawHandle, OwnedHandle};
+use std::os::windows::process::CommandExt;
+use std::process::{Child, Command};
+use std::sync::Once;
+use std::{io, ptr};
+
+use windows_sys::Win32::Foundation::{HANDLE, HANDLE_FLAG_INHERIT, NTSTATUS, SetHandleInformation};
+use windows_sys::Win32::System::JobObjects::{
+    AssignProcessToJobObject, CreateJobObjectW, JOB_OBJECT_LIMIT, JOBOBJECT_EXTENDED_LIMIT_INFORMATION,
+    JobObjectExtendedLimitInformation, OpenJobObjectW, QueryInformationJobObject, SetInformationJobObject,
+    TerminateJobObject,
+};
+use windows_sys::Win32::System::SystemServices::JOB_OBJECT_TERMINATE;
+use windows_sys::Win32::System::Threading::CREATE_SUSPENDED;
+
+use super::{check, check_status, own, wide};
+
+// `Command` keeps the first thread's handle to itself, and finding it again means listing every
+// thread of the machine.
+#[link(name = "ntdll")]
+unsafe extern "system" {
+    fn NtResumeProcess(process: HANDLE) -> NTSTATUS;
+}
+
+pub struct JobObject(OwnedHandle);
+
+impl JobObject {
+    /// Makes a job object with these `JOB_OBJECT_LIMIT_*` flags, and puts `process` in it.
+    pub fn around(process: &Child, name: Option<&str>, limits: JOB_OBJECT_LIMIT) -> io::Result<Self> {
+        let name = name.map(wide);
+        let mut settings = JOBOBJECT_EXTENDED_LIMIT_INFORMATION::default();
+        settings.BasicLimitInformation.LimitFlags = limits;
+        let (class, size) = (JobObjectExtendedLimitInformation, size_of_val(&settings) as u32);
+        // SAFETY: the name is null or ends in NUL, `settings` is the structure of `class`, and both
+        // handles are open.
+        unsafe {
+            let job = own(CreateJobObjectW(ptr::null(), name.as_ref().map_or(ptr::null(), Vec::as_ptr)))?;
+            check(SetInformationJobObject(job.as_raw_handle(), class, (&raw const settings).cast(), size))?;
+            check(AssignProcessToJobObject(job.as_raw_handle(), process.as_raw_handle()))?;
+            Ok(Self(job))
+        }
+    }
+
+    /// Ends every process in the job object of this name.
+    pub fn terminate(name: &str, status: u32) -> io::Result<()> {
+        // SAFETY: the name ends in NUL, and the new handle is ours to close.
+        unsafe {
+            let job = own(OpenJobObjectW(JOB_OBJECT_TERMINATE, 0, wide(name).as_ptr()))?;
+            check(TerminateJobObject(job.as_raw_handle(), status))
+        }
+    }
+
+    /// The most memory that any one of its processes has had committed.
+    pub fn peak_process_memory(&self) -> Option<u64> {
+        let mut found = JOBOBJECT_EXTENDED_LIMIT_INFORMATION::default();
+        let (job, class, size) =
+            (self.0.as_raw_handle(), JobObjectExtendedLimitInformation, size_of_val(&found) as u32);
+        // SAFETY: `found` is the structure of `class`.
+        check(unsafe { QueryInformationJobObject(job, class, (&raw mut found).cast(), size, ptr::null_mut()) }).ok()?;
+        Some(found.PeakProcessMemoryUsed as u64).filter(|&peak| peak > 0)
+    }
+}
+
+/// Starts a process that runs nothing, and so starts no child, until `prepare` has succeeded.
+pub fn spawn_prepared<T>(
+    command: &mut Command,
+    flags: u32,
+    prepare: impl FnOnce(&Child) -> io::Result<T>,
+) -> io::Result<(Child, T)> {
+    keep_stdio_to_ourselves();
+    let mut child = command.creation_flags(flags | CREATE_SUSPENDED).spawn()?;
+    // SAFETY: the process handle is open.
+    let resume = |prepared| check_status(unsafe { NtResumeProcess(child.as_raw_handle()) }).map(|()| prepared);
+    match prepare(&child).and_then(resume) {
+        Ok(prepared) => Ok((child, prepared)),
+        Err(error) => {
+            let _ = child.kill();
+            Err(error)
+        }
+    }
+}
+
+/// A child gets every inheritable handle, so a stuck one would hold our caller's pipes open.
+/// `Stdio::inherit` still works: it passes a copy.
+fn keep_stdio_to_ourselves() {
+    static DONE: Once = Once::new();
+    DONE.call_once(|| {
+        for handle in [io::stdin().as_raw_handle(), io::stdout().as_raw_handle(), io::stderr().as_raw_handle()] {
+            // SAFETY: a missing or closed handle only makes the call fail.
+            unsafe { SetHandleInformation(handle, HANDLE_FLAG_INHERIT, 0) };
+        }
+    });
+}

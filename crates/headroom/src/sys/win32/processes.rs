@@ -1,0 +1,37 @@
+//! The kernel's tables of processes and handles, which any user may read.
+
+use std::io;
+
+use windows_sys::Wdk::System::SystemInformation::{NtQuerySystemInformation, SystemProcessInformation};
+use windows_sys::Win32::Foundation::STATUS_INFO_LENGTH_MISMATCH;
+use worker_headroom_core::native::windows::{self, Handle, Process};
+
+use super::{Buffer, check_status};
+
+const SYSTEM_EXTENDED_HANDLE_INFORMATION: i32 = 64;
+const LARGEST_TABLE: usize = 1 << 30;
+
+const _: () = assert!(size_of::<usize>() == 8, "the tables are read in their 64-bit layouts");
+
+pub fn processes() -> io::Result<Vec<Process>> {
+    let table = table(SystemProcessInformation)?;
+    windows::processes(table.bytes(), table.bytes().as_ptr() as u64).ok_or_else(|| io::ErrorKind::InvalidData.into())
+}
+
+pub fn handles() -> io::Result<Vec<Handle>> {
+    let table = table(SYSTEM_EXTENDED_HANDLE_INFORMATION)?;
+    windows::handles(table.bytes()).ok_or_else(|| io::ErrorKind::InvalidData.into())
+}
+
+fn table(class: i32) -> io::Result<Buffer> {
+    let mut room = 256 << 10;
+    while room <= LARGEST_TABLE {
+        let (mut table, mut needed) = (Buffer::new(room), 0);
+        // SAFETY: the call writes at most `room` bytes to the buffer.
+        match unsafe { NtQuerySystemInformation(class, table.as_mut_ptr(), table.room(), &raw mut needed) } {
+            STATUS_INFO_LENGTH_MISMATCH => room = room.max(needed as usize) * 3 / 2,
+            status => return check_status(status).map(|()| table),
+        }
+    }
+    Err(io::ErrorKind::OutOfMemory.into())
+}

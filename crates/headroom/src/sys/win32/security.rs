@@ -1,0 +1,114 @@
+//! Users, as the numbers that the portable code compares, and access lists.
+
+use std::fs::File;
+use std::os::windows::io::{AsRawHandle, OwnedHandle};
+use std::sync::OnceLock;
+use std::{io, ptr};
+
+use windows_sys::Win32::Foundation::LocalFree;
+use windows_sys::Win32::Security::Authorization::{
+    ConvertStringSecurityDescriptorToSecurityDescriptorW, SDDL_REVISION_1,
+};
+use windows_sys::Win32::Security::{
+    GetKernelObjectSecurity, GetLengthSid, GetSecurityDescriptorOwner, GetTokenInformation, IsWellKnownSid,
+    OWNER_SECURITY_INFORMATION, PSID, SECURITY_ATTRIBUTES, TOKEN_INFORMATION_CLASS, TOKEN_QUERY, TokenOwner, TokenUser,
+    WinBuiltinAdministratorsSid, WinLocalSystemSid,
+};
+use windows_sys::Win32::System::Threading::{GetCurrentProcess, OpenProcessToken};
+use worker_headroom_core::native::windows::user_number;
+
+use super::{Buffer, check, own, wide};
+
+/// The Administrators group, which owns what an elevated process makes, and `SYSTEM`.
+pub const ADMINISTRATORS: u32 = 0;
+/// Stands for an owner that cannot be read. It is no user's number.
+pub const UNKNOWN: u32 = u32::MAX;
+
+/// # Safety
+/// `sid` must point to a valid SID.
+unsafe fn number(sid: PSID) -> u32 {
+    // SAFETY: the caller's promise; `GetLengthSid` gives the size of that same SID.
+    unsafe {
+        if IsWellKnownSid(sid, WinBuiltinAdministratorsSid) != 0 || IsWellKnownSid(sid, WinLocalSystemSid) != 0 {
+            return ADMINISTRATORS;
+        }
+        user_number(std::slice::from_raw_parts(sid.cast(), GetLengthSid(sid) as usize))
+    }
+}
+
+/// The file must be open with `READ_CONTROL`.
+pub fn owner_of(file: &File) -> io::Result<u32> {
+    let mut descriptor = Buffer::new(512);
+    let (room, descriptor) = (descriptor.room(), descriptor.as_mut_ptr());
+    let (mut owner, mut needed, mut is_default) = (ptr::null_mut(), 0, 0);
+    // SAFETY: the first call writes at most `room` bytes, and `owner` then points into them.
+    unsafe {
+        let handle = file.as_raw_handle();
+        check(GetKernelObjectSecurity(handle, OWNER_SECURITY_INFORMATION, descriptor, room, &raw mut needed))?;
+        check(GetSecurityDescriptorOwner(descriptor, &raw mut owner, &raw mut is_default))?;
+        Ok(if owner.is_null() { UNKNOWN } else { number(owner) })
+    }
+}
+
+pub fn own_token(access: u32) -> io::Result<OwnedHandle> {
+    let mut token = ptr::null_mut();
+    // SAFETY: the new token is ours to close.
+    unsafe { check(OpenProcessToken(GetCurrentProcess(), access, &raw mut token)).and_then(|()| own(token)) }
+}
+
+fn own_sid(class: TOKEN_INFORMATION_CLASS) -> io::Result<u32> {
+    let token = own_token(TOKEN_QUERY)?;
+    let (mut found, mut length) = (Buffer::new(256), 0);
+    // SAFETY: the call writes at most `room` bytes. `TOKEN_USER` and `TOKEN_OWNER` both start with
+    // a pointer to a SID that follows in the same buffer.
+    unsafe {
+        check(GetTokenInformation(token.as_raw_handle(), class, found.as_mut_ptr(), found.room(), &raw mut length))?;
+        Ok(number(*found.as_mut_ptr().cast::<PSID>()))
+    }
+}
+
+/// Who this process runs as, and who owns the files that it makes.
+fn ourselves() -> [Option<u32>; 2] {
+    static NUMBERS: OnceLock<[Option<u32>; 2]> = OnceLock::new();
+    *NUMBERS.get_or_init(|| [TokenUser, TokenOwner].map(|class| own_sid(class).ok()))
+}
+
+/// Who owns the files that this process makes.
+pub fn current_owner() -> Option<u32> {
+    ourselves()[1]
+}
+
+pub fn is_ours(owner: u32) -> bool {
+    ourselves().contains(&Some(owner))
+}
+
+/// The access list of something about to be made.
+pub struct Access(SECURITY_ATTRIBUTES);
+
+impl Access {
+    pub fn from_sddl(text: &str) -> io::Result<Self> {
+        let (text, mut descriptor) = (wide(text), ptr::null_mut());
+        // SAFETY: `text` ends in NUL, and the size is not asked for.
+        check(unsafe {
+            ConvertStringSecurityDescriptorToSecurityDescriptorW(
+                text.as_ptr(),
+                SDDL_REVISION_1,
+                &raw mut descriptor,
+                ptr::null_mut(),
+            )
+        })?;
+        let length = size_of::<SECURITY_ATTRIBUTES>() as u32;
+        Ok(Self(SECURITY_ATTRIBUTES { nLength: length, lpSecurityDescriptor: descriptor, bInheritHandle: 0 }))
+    }
+
+    pub fn as_ptr(&self) -> *const SECURITY_ATTRIBUTES {
+        &raw const self.0
+    }
+}
+
+impl Drop for Access {
+    fn drop(&mut self) {
+        // SAFETY: the descriptor came from `LocalAlloc`, and is freed once.
+        unsafe { LocalFree(self.0.lpSecurityDescriptor) };
+    }
+}
