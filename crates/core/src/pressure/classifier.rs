@@ -29,6 +29,12 @@ impl Finding {
         Self::new(resource, required, Health::Unknown, status.probe_reason())
     }
 
+    /// What is left of this finding once its observation has expired.
+    #[must_use]
+    pub fn stale(self) -> Self {
+        Self::new(self.resource, self.required, Health::Unknown, "stale-observation")
+    }
+
     fn against(self, measured: u64, threshold: u64) -> Self {
         Self { measured: Some(measured), threshold: Some(threshold), ..self }
     }
