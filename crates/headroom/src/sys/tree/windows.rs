@@ -73,8 +73,7 @@ impl Dir {
 
     pub fn remove_file(&self, name: &CStr) -> io::Result<()> {
         let child = self.child(name, DELETE).and_then(refuse_mount)?;
-        // Asked of the handle itself, since that is what would be deleted.
-        if Information::of(&child.file)?.is_directory() {
+        if child.information.is_directory() {
             return Err(io::ErrorKind::IsADirectory.into());
         }
         delete(&child.file)

@@ -11,8 +11,8 @@ use std::{io, ptr};
 
 use windows_sys::Wdk::Foundation::OBJECT_ATTRIBUTES;
 use windows_sys::Wdk::Storage::FileSystem::{
-    FILE_NETWORK_OPEN_INFORMATION, FILE_OPEN_FOR_BACKUP_INTENT, FILE_OPEN_REPARSE_POINT, FILE_SYNCHRONOUS_IO_NONALERT,
-    NtOpenFile, NtQueryFullAttributesFile,
+    FILE_OPEN_FOR_BACKUP_INTENT, FILE_OPEN_REPARSE_POINT, FILE_SYNCHRONOUS_IO_NONALERT,
+    NtOpenFile,
 };
 use windows_sys::Win32::Foundation::{
     ERROR_SHARING_VIOLATION, OBJ_CASE_INSENSITIVE, STATUS_DELETE_PENDING, UNICODE_STRING,
@@ -89,15 +89,7 @@ impl Child {
         }
         // SAFETY: the handle is new, and ours alone.
         let file = unsafe { File::from_raw_handle(handle) };
-        let mut information = Information::of(&file)?;
-        if information.is_directory() && !name.is_empty() {
-            // Wine follows a Unix link whatever the options say, and admits to it only by name.
-            let mut named = FILE_NETWORK_OPEN_INFORMATION::default();
-            // SAFETY: as above, and the call fills one `FILE_NETWORK_OPEN_INFORMATION`.
-            check_status(unsafe { NtQueryFullAttributesFile(&raw const object, &raw mut named) })?;
-            information.0.dwFileAttributes |= named.FileAttributes & FILE_ATTRIBUTE_REPARSE_POINT;
-        }
-        Ok(Self { file, information })
+        Ok(Self { information: Information::of(&file)?, file })
     }
 
     pub fn into_directory(self) -> io::Result<File> {
