@@ -159,6 +159,8 @@ pub enum Fate {
 #[serde(deny_unknown_fields)]
 pub struct Ending {
     pub status: Status,
+    /// False if the status is that of a failure to start it.
+    pub started: bool,
     /// The resident size of its largest process.
     pub peak_memory_bytes: Option<u64>,
 }

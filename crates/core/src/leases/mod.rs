@@ -16,5 +16,5 @@ pub use entry::{
 };
 pub use hook::{Capped, cap_needs, parse_needs};
 pub use names::{DirectoryId, FileName, LeaseId, Lineage};
-pub use protocol::{Listed, ListedNeed, Obstacle, OomCount, Reply, Request, Reservation, Reserve};
+pub use protocol::{Listed, ListedNeed, Obstacle, OomCount, Outset, Reply, Request, Reservation, Reserve};
 pub use room::{Credits, Ledger, Viewer, needs_of};

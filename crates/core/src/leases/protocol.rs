@@ -14,6 +14,11 @@ use crate::wire::exchange::Measure;
 pub enum Request {
     /// Reserves room. The job may start once a check that began afterwards says so.
     Reserve(Reserve),
+    /// Follows that check, and comes before the job. It reads at most so many directory entries, so that what the
+    /// job writes can be credited later.
+    Commit {
+        baseline_entries: u64,
+    },
     /// Measures the directories that were too large to measure before the job started.
     Baseline,
     /// Turns the session's reservation into a lease that outlives the session.
@@ -43,8 +48,6 @@ pub struct Reserve {
     pub queue: bool,
     /// How long to wait for room before answering.
     pub wait_ms: u64,
-    /// How many directory entries may be read now, so that what the job writes can be credited later.
-    pub baseline_entries: u64,
 }
 
 /// The answer to a [`Request`].
@@ -53,6 +56,7 @@ pub struct Reserve {
 pub enum Reply {
     Reserved(Reservation),
     Blocked(Obstacle),
+    Committed(Outset),
     /// `ending` is what a remote job's wrapper recorded.
     Finished {
         ending: Option<Ending>,
@@ -74,6 +78,12 @@ pub struct Reservation {
     pub limits: Vec<Alias>,
     /// The GPU that it is on, where there was a choice.
     pub chosen_gpu: Option<Alias>,
+}
+
+/// How things stand as a job starts.
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Outset {
     /// Whether [`Request::Baseline`] has work to do.
     pub lacks_baseline: bool,
     pub oom_kills: Option<OomCount>,

@@ -1,11 +1,125 @@
 //! `headroom hook`.
 
-use super::Globals;
+use std::time::Duration;
+
+use worker_headroom_core::units;
+
+use super::lease::Tie;
+use super::run::NOT_ADMITTED;
+use super::selection::Selection;
+use super::{Globals, REFUSED, slurm};
 use crate::Refusal;
+use crate::ops::check::Checker;
+use crate::ops::ci_hook::{self, DEFAULT_EXPIRY, DEFAULT_WAIT, System};
+use crate::ops::lease::{self, Lease};
+use crate::report::console;
+use crate::report::run::hook::Log;
+use crate::report::text::printable;
+
+const EXAMPLES: &str = "Examples:
+  HEADROOM_NEED=workspace=20G,memory=8G headroom hook github start
+  headroom hook github end
+
+Exit status of start: 0 admitted, 75 not admitted, 3 refusal. The end hook never fails a job.";
 
 #[derive(clap::Args)]
-pub struct Args {}
+#[command(after_help = "Examples:\n  headroom hook buildkite start --pid \"$PPID\"\n  headroom hook slurm")]
+pub struct Args {
+    #[command(subcommand)]
+    system: Hook,
+}
 
-pub fn execute(_args: Args, _globals: Globals) -> Result<u8, Refusal> {
-    Err(Refusal::usage("this command is not built yet"))
+#[derive(clap::Subcommand)]
+#[command(defer = true)]
+enum Hook {
+    /// The job-started and job-completed hooks of a GitHub Actions runner
+    Github(Ci),
+    /// The environment and pre-exit hooks of a Buildkite agent
+    Buildkite(Ci),
+    /// The pre_build_script and post_build_script of a GitLab runner
+    Gitlab(Ci),
+    /// Slurm's HealthCheckProgram
+    Slurm(slurm::Args),
+}
+
+#[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
+struct Ci {
+    moment: Moment,
+    /// How long to wait for room [default: the configured wait, else 10m while other jobs are in the way]
+    #[arg(long, value_name = "DURATION", value_parser = units::parse_duration)]
+    wait: Option<Duration>,
+    #[command(flatten)]
+    tie: Tie,
+    #[command(flatten)]
+    selection: Selection,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum Moment {
+    /// Wait for room and reserve it
+    Start,
+    /// Release it
+    End,
+}
+
+pub fn execute(args: Args, globals: Globals) -> Result<u8, Refusal> {
+    let (system, args) = match args.system {
+        Hook::Github(args) => (System::Github, args),
+        Hook::Buildkite(args) => (System::Buildkite, args),
+        Hook::Gitlab(args) => (System::Gitlab, args),
+        Hook::Slurm(args) => return slurm::execute(args, globals),
+    };
+    let log = Log(system);
+    Ok(match args.moment {
+        Moment::Start => start(system, &args, &log).unwrap_or_else(|refusal| {
+            log.refused(&refusal);
+            REFUSED
+        }),
+        Moment::End => {
+            let worker = args.selection.load_one(&[]);
+            if let Err(refusal) =
+                worker.and_then(|(worker, _)| lease::release(&mut Checker::new(worker), system.label()))
+            {
+                log.warning(&format!("The reservation is left to lapse: {}", printable(refusal.to_string())));
+            }
+            0
+        }
+    })
+}
+
+fn start(system: System, args: &Ci, log: &Log) -> Result<u8, Refusal> {
+    let (configured, inputs) = args.selection.load_one(&[])?;
+    let (worker, capped) = system.with_job_need(configured)?;
+    capped.iter().for_each(|capped| log.capped(capped));
+    let wait = args.wait.or(worker.hook.wait_ms.map(Duration::from_millis));
+    let lease = Lease {
+        label: system.label(),
+        job: args.selection.job_identity,
+        wait: wait.unwrap_or(DEFAULT_WAIT),
+        waits_only_for_jobs: wait.is_none(),
+        expires: args.tie.expiry(worker.hook.expires_ms.map(Duration::from_millis), DEFAULT_EXPIRY),
+        // A shell whose parent is outside its container says 0.
+        pid: args.tie.pid.filter(|&pid| pid != 0),
+    };
+    let mut checker = Checker::new(worker);
+    // A job that starts again states a new need, and must not wait for its own reservation.
+    // If the ledger cannot be asked, admission says why.
+    let _ = lease::release(&mut checker, lease.label.clone());
+    let admission = lease::acquire(&mut checker, &lease, log, &|| inputs.ensure_unchanged())?;
+    let Some(reservation) = &admission.reservation else {
+        log.held(&checker.worker, &admission);
+        return Ok(system.system_failure_status().unwrap_or(NOT_ADMITTED));
+    };
+    log.admitted(&checker.worker, &admission);
+    let told = match system {
+        System::Github => ci_hook::export_to_github(reservation.id),
+        System::Buildkite | System::Gitlab => console::out(&format!("{}\n", reservation.id)),
+    };
+    if let Err(error) = told {
+        log.warning(&format!(
+            "The job was not told of its reservation, so a `headroom run` in it reserves anew: {error}"
+        ));
+    }
+    Ok(0)
 }

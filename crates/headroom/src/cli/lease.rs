@@ -1,11 +1,156 @@
 //! `headroom lease`.
 
+use std::time::Duration;
+
+use serde_json::json;
+use worker_headroom_core::leases::Term;
+use worker_headroom_core::{Alias, Invalid, units};
+
 use super::Globals;
+use super::run::NOT_ADMITTED;
+use super::selection::Selection;
 use crate::Refusal;
+use crate::ops::check::Checker;
+use crate::ops::lease::{self, Lease};
+use crate::ops::run::Narrator;
+use crate::report::run::{self as report, Commentary};
+use crate::report::{console, json};
+
+/// For a lease that is tied to no process.
+const DEFAULT_EXPIRY: Duration = Duration::from_secs(3600);
 
 #[derive(clap::Args)]
-pub struct Args {}
+#[command(after_help = "Example:
+  id=$(headroom lease acquire --need /build=30G --pid $$) && make
+  headroom lease release \"$id\"")]
+pub struct Args {
+    #[command(subcommand)]
+    command: Command,
+}
 
-pub fn execute(_args: Args, _globals: Globals) -> Result<u8, Refusal> {
-    Err(Refusal::usage("this command is not built yet"))
+#[derive(clap::Subcommand)]
+#[command(defer = true)]
+enum Command {
+    /// Show who holds room, and who waits for it
+    List(List),
+    /// Reserve room for a job that something else starts, and print the lease's id
+    Acquire(Acquire),
+    /// Give a lease back
+    Release(Release),
+}
+
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  headroom lease list --ssh build-07")]
+struct List {
+    /// Show directories in place of role names
+    #[arg(long)]
+    show_names: bool,
+    #[command(flatten)]
+    selection: Selection,
+}
+
+#[derive(clap::Args)]
+#[command(after_help = "Example:
+  headroom lease acquire --need /build=30G --wait 10m --expires 2h --name nightly
+
+Exit status: 0 reserved, 75 not admitted, 3 refusal.")]
+struct Acquire {
+    /// A name to release it by
+    #[arg(long, default_value = "lease")]
+    name: Alias,
+    /// How long to wait for room
+    #[arg(long, value_name = "DURATION", default_value = "0", value_parser = units::parse_duration)]
+    wait: Duration,
+    #[command(flatten)]
+    tie: Tie,
+    #[command(flatten)]
+    selection: Selection,
+}
+
+/// What ends a lease that is never released.
+#[derive(clap::Args)]
+pub(super) struct Tie {
+    /// End the lease when this process of the worker ends
+    #[arg(long)]
+    pub pid: Option<u32>,
+    /// End the lease after this long, at most a week
+    #[arg(long, alias = "ttl", value_name = "DURATION", value_parser = parse_expiry)]
+    pub expires: Option<Duration>,
+}
+
+impl Tie {
+    /// When the lease lapses: as asked, else as late as may be if a process ends it, else after `untied`.
+    pub fn expiry(&self, configured: Option<Duration>, untied: Duration) -> Duration {
+        self.expires.or(configured).unwrap_or(self.pid.map_or(untied, |_| Duration::from_millis(Term::LONGEST_MS)))
+    }
+}
+
+fn parse_expiry(text: &str) -> Result<Duration, Invalid> {
+    let expiry = units::parse_duration(text)?;
+    let in_range = (1..=Term::LONGEST_MS).contains(&units::millis(expiry));
+    in_range.then_some(expiry).ok_or_else(|| Invalid::rule("must be more than 0 and at most a week"))
+}
+
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  headroom lease release nightly\n\nA lease that has lapsed already is no error.")]
+struct Release {
+    /// The id that acquire printed, or the name that it was given
+    #[arg(value_name = "ID")]
+    lease: Alias,
+    #[command(flatten)]
+    selection: Selection,
+}
+
+pub fn execute(args: Args, globals: Globals) -> Result<u8, Refusal> {
+    match args.command {
+        Command::List(args) => list(&args, globals),
+        Command::Acquire(args) => acquire(args, globals),
+        Command::Release(args) => release(args, globals),
+    }
+}
+
+fn list(args: &List, globals: Globals) -> Result<u8, Refusal> {
+    let mut checker = Checker::new(args.selection.load_one(&[])?.0);
+    let mut entries = lease::list(&mut checker)?;
+    if !args.show_names {
+        entries.iter_mut().flat_map(|entry| &mut entry.needs).for_each(|need| need.directory = None);
+    }
+    let _ = console::out(&if globals.json {
+        json::envelope("lease.list", json!({ "worker_id": checker.worker.id, "leases": entries }))
+    } else {
+        report::leases::table(&entries)
+    });
+    Ok(0)
+}
+
+fn acquire(args: Acquire, globals: Globals) -> Result<u8, Refusal> {
+    let (worker, inputs) = args.selection.load_one(&[])?;
+    let mut checker = Checker::new(worker);
+    let lease = Lease {
+        label: args.name,
+        job: args.selection.job_identity,
+        wait: args.wait,
+        waits_only_for_jobs: false,
+        expires: args.tie.expiry(None, DEFAULT_EXPIRY),
+        pid: args.tie.pid,
+    };
+    let commentary = Commentary { json: globals.json, verbose: globals.verbose, program: Vec::new() };
+    let admission = lease::acquire(&mut checker, &lease, &commentary, &|| inputs.ensure_unchanged())?;
+    commentary.decided(&checker.worker, &admission);
+    let _ = match &admission.reservation {
+        _ if globals.json => console::out(&json::envelope("lease.acquire", report::json::admission(&admission))),
+        Some(reservation) => console::out(&format!("{}\n", reservation.id)),
+        None => Ok(()),
+    };
+    Ok(if admission.is_admitted { 0 } else { NOT_ADMITTED })
+}
+
+fn release(args: Release, globals: Globals) -> Result<u8, Refusal> {
+    let released = lease::release(&mut Checker::new(args.selection.load_one(&[])?.0), args.lease)?;
+    if globals.json {
+        let _ = console::out(&json::envelope("lease.release", json!({ "released": released })));
+    } else if released == 0 {
+        console::err("headroom: there is no such lease; it may have lapsed\n");
+    }
+    Ok(0)
 }

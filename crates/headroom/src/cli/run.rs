@@ -1,16 +1,139 @@
-//! `headroom run`.
+//! `headroom run`, and the same under the names `build`, `test` and `package`.
 
-use super::Globals;
-use crate::Refusal;
+use std::ffi::OsString;
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::Duration;
+
+use worker_headroom_core::config::Worker;
+use worker_headroom_core::leases::Status;
+use worker_headroom_core::{Alias, units};
+
+use super::selection::Selection;
+use super::{Globals, RUN_REFUSED};
+use crate::ops::run::{self, Attempt, Outcome, Plan, Terms};
+use crate::report::run::{self as report, Commentary};
+use crate::report::{console, json};
+use crate::{Refusal, process, receiver, sys};
+
+/// `EX_TEMPFAIL`: the job was not admitted.
+pub(super) const NOT_ADMITTED: u8 = 75;
+const EXAMPLES: &str = "Examples:
+  headroom run --need /build=30G --wait 10m -- make
+  headroom test --need .=5G --need-memory 8G --report report.json -- cargo test
+  headroom build --worker build-07 --retries 1 -- ./build.sh
+
+Exit status: the job's own; 75 not admitted; 125 refusal; 126 and 127 as a shell gives them.";
 
 #[derive(clap::Args)]
-pub struct Args {}
-
-pub fn execute(_action: &'static str, _args: Args, _globals: Globals) -> Result<u8, Refusal> {
-    Err(Refusal::usage("this command is not built yet"))
+#[command(after_help = EXAMPLES)]
+pub struct Args {
+    /// The job and its arguments
+    #[arg(required = true, trailing_var_arg = true, value_name = "COMMAND")]
+    command: Vec<OsString>,
+    /// How long to wait for room
+    #[arg(long, value_name = "DURATION", default_value = "0", value_parser = units::parse_duration)]
+    wait: Duration,
+    /// Run the job again, at most N times, if it fails because something ran out
+    #[arg(long, value_name = "N", default_value_t = 0, value_parser = clap::value_parser!(u32).range(..=100))]
+    retries: u32,
+    /// Write JSON with the admitting check, the polls and the peak use
+    #[arg(long, value_name = "FILE")]
+    report: Option<PathBuf>,
+    /// How often to check the worker while the job runs
+    #[arg(long, visible_alias = "worker-health-poll-seconds", value_name = "SECONDS", default_value_t = 30)]
+    #[arg(value_parser = clap::value_parser!(u64).range(1..=3600))]
+    poll_seconds: u64,
+    #[command(flatten)]
+    selection: Selection,
 }
 
-/// The worker's side of a remote job, given the arguments after `--job`.
-pub fn remote_job(_arguments: &[std::ffi::OsString]) -> u8 {
-    super::RUN_REFUSED
+pub fn execute(action: &'static str, args: Args, globals: Globals) -> Result<u8, Refusal> {
+    let (worker, inputs) = args.selection.load_one(&[])?;
+    args.report.as_deref().map_or(Ok(()), prepare_report)?;
+    let label = Alias::known(action);
+    let job = args.selection.job_identity.unwrap_or_else(|| run::job_identity(&label, &worker, &args.command));
+    let program = args.command.first().map(|word| word.as_encoded_bytes().to_vec()).unwrap_or_default();
+    let commentary = Arc::new(Commentary { json: globals.json, verbose: globals.verbose, program });
+    let plan = Plan {
+        command: args.command,
+        terms: Terms {
+            label,
+            job,
+            wait: args.wait,
+            waits_only_for_jobs: false,
+            baseline_entries: baseline_entries(&worker),
+        },
+        poll_interval: Duration::from_secs(args.poll_seconds),
+        retries: args.retries,
+        measures_at_end: args.report.is_some() || globals.json,
+    };
+    let attempts = run::run(worker.clone(), &plan, &commentary, &|| inputs.ensure_unchanged())?;
+    let status = status(&attempts);
+    let document = || report::json::report(action, &worker, job, &attempts, status.shell_code());
+    if globals.json {
+        console::err(&json::envelope(action, document()));
+    }
+    if let Some(Err(error)) = args.report.map(|path| fs::write(path, json::line(&document()))) {
+        console::err(&format!("headroom: the report could not be written: {error}\n"));
+    }
+    Ok(exit_status(status))
+}
+
+/// How much of its directories a job's start may wait to have read: from a fraction of a millisecond's worth for a
+/// small job to some tens of milliseconds' for a large one. A larger directory is read once the job has started.
+fn baseline_entries(worker: &Worker) -> u64 {
+    let largest = worker.capacity.roles.iter().map(|role| role.additional_bytes).max().unwrap_or(0);
+    (largest >> 20).clamp(200, 20_000)
+}
+
+/// Finds a bad path before the job runs, and leaves no older report to be mistaken for this one.
+fn prepare_report(path: &Path) -> Result<(), Refusal> {
+    // Opening a pipe twice would end it early.
+    if fs::metadata(path).is_ok_and(|found| !found.is_file() && !found.is_dir()) {
+        return Ok(());
+    }
+    fs::write(path, "").map_err(|error| {
+        Refusal::usage(format!("--report: cannot be written: {error}"))
+            .then("Name a file in a directory that you may write.")
+    })
+}
+
+/// That of the last attempt that got as far as the job: 75 would say that it never ran.
+fn status(attempts: &[Attempt]) -> Status {
+    let of = |attempt: &Attempt| match &attempt.outcome {
+        Outcome::NotAdmitted => None,
+        Outcome::NotStarted(why) => Some(Status::Exited(why.status.into())),
+        Outcome::Ran(ran) => Some(ran.ending.status),
+    };
+    attempts.iter().rev().find_map(of).unwrap_or(Status::Exited(NOT_ADMITTED.into()))
+}
+
+/// Ends as the job did, where returning a status cannot: by a signal, or with one of Windows' large codes.
+fn exit_status(status: Status) -> u8 {
+    process::reap();
+    let code = sys::job::exit_code(status);
+    u8::try_from(code).unwrap_or_else(|_| std::process::exit(code))
+}
+
+/// The worker's side of a remote job or of a lease, given the arguments after `--job`.
+pub fn remote_job(arguments: &[OsString]) -> u8 {
+    let words: Vec<_> = arguments.iter().map(|word| word.to_str().unwrap_or_default()).collect();
+    match (&words[..], arguments.last()) {
+        (["run", words @ ..], _) => match run::run_for_controller(words) {
+            Ok(status) => u8::try_from(status.shell_code()).unwrap_or(1),
+            Err(why) => {
+                console::err(&format!("headroom: the job could not start on the worker: {}\n", why.reason));
+                why.status
+            }
+        },
+        (["keep", pid, term_ms, _], Some(entry)) => {
+            pid.parse().ok().zip(term_ms.parse().ok()).map_or(RUN_REFUSED, |(pid, ms)| {
+                receiver::ledger::keep(Path::new(entry), pid, Duration::from_millis(ms));
+                0
+            })
+        }
+        _ => RUN_REFUSED,
+    }
 }

@@ -56,11 +56,16 @@ fn pool_available(need: &Need, evidence: &Evidence) -> Option<u64> {
     samples.find(|sample| sample.volume.as_ref() == need.limits.first())?.available_bytes.value()
 }
 
+/// Each of `needs` that is a directory, with the room in its pool.
+pub(super) fn pools(needs: &[Need], evidence: &Evidence) -> Vec<(usize, u64)> {
+    let directories = needs.iter().enumerate().filter(|(_, need)| need.directory.is_some());
+    directories.filter_map(|(index, need)| Some((index, pool_available(need, evidence)?))).collect()
+}
+
 /// Records what the directories of our `needs` hold now. Returns whether any has more than `most_entries`.
-pub(super) fn take_baselines(needs: &[usize], evidence: &Evidence, most_entries: u64) -> bool {
+pub(super) fn take_baselines(needs: &[usize], most_entries: u64) -> bool {
     if let Some(own) = &mut seat::lock().own {
-        let with_pool = |&need: &usize| Some((need, pool_available(&own.entry.record.needs[need], evidence)?));
-        own.unmeasured = needs.iter().filter_map(with_pool).collect();
+        own.unmeasured.retain(|(need, _)| needs.contains(need));
     }
     record_baselines(most_entries, Instant::now() + EARLY_TIME) > 0
 }
@@ -126,8 +131,8 @@ impl Task for Weigh {
             let path = Path::new(&directory.path);
             // The path may lead elsewhere now, or from this container.
             sys::ledger::directory_id(path).ok().filter(|&id| Some(id) == directory.lineage.ids().next())?;
-            let _ = deadline;
-            None::<Quantity>
+            let usage = crate::receiver::cleanup::usage(path, deadline, self.most_entries);
+            (usage.complete || self.part_will_do).then_some(Quantity { bytes: usage.bytes, inodes: usage.inodes })
         };
         for subject in &self.subjects {
             emit(match subject {

@@ -21,7 +21,7 @@ const KEEPER_INTERVAL: Duration = Duration::from_millis(200);
 /// Lets our reservation outlive us: until it expires, is released, or the process `pid` ends.
 pub(super) fn detach(expires_ms: u64, pid: Option<u32>) -> Result<Reply, Unusable> {
     let Some(mut own) = seat::lock().own.take().filter(|own| own.entry.state == State::Held) else {
-        return Ok(Reply::Refused("the reservation was lost with the connection to the worker; try again".into()));
+        return Ok(seat::lost());
     };
     let expires_ms = expires_ms.min(Term::LONGEST_MS);
     let boot = sys::ledger::boot_id().map(str::to_owned);

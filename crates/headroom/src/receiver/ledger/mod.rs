@@ -7,6 +7,7 @@
 
 mod book;
 mod claim;
+mod commit;
 mod credit;
 mod lease;
 mod location;
@@ -38,6 +39,7 @@ const READING_TIME: Duration = Duration::from_secs(5);
 pub fn serve(request: &Request, started: Instant, emit: &mut dyn FnMut(Reply)) {
     let answer = match request {
         Request::Reserve(request) => reserve::reserve(request, started),
+        Request::Commit { baseline_entries } => commit::commit(*baseline_entries),
         Request::Baseline => {
             credit::take_late_baselines(started);
             Ok(Reply::Done(1))

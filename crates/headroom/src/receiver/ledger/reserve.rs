@@ -9,7 +9,7 @@ use std::time::{Duration, Instant};
 use worker_headroom_core::capacity::{CapacityPolicy, RolePolicy};
 use worker_headroom_core::evidence::Evidence;
 use worker_headroom_core::leases::{
-    Credits, Entry, Fate, FileName, Kind, Ledger, Need, Obstacle, Record, Reply, Reservation, Reserve, State, needs_of,
+    Credits, Entry, Fate, Kind, Ledger, Need, Obstacle, Record, Reply, Reservation, Reserve, State, needs_of,
 };
 use worker_headroom_core::{Alias, LimitKind};
 
@@ -84,17 +84,12 @@ fn attempt(book: &mut Book, request: &Reserve) -> io::Result<Result<Reservation,
         seat::vacate();
         return Ok(Err(Obstacle::Cleanup));
     }
-    let alone = mark_shared_directories(book, &own)?;
     let evidence = measured.as_ref().map(|measured| &measured.evidence);
+    if let Some((seated, evidence)) = seat::lock().own.as_mut().zip(evidence) {
+        seated.unmeasured = credit::pools(&own.record.needs, evidence);
+    }
     let limits: Vec<Alias> = own.record.needs.iter().flat_map(|need| need.limits.clone()).collect();
-    Ok(Ok(Reservation {
-        id: own.id,
-        chosen_gpu: evidence.and_then(|evidence| chosen_gpu(evidence, &limits)),
-        limits,
-        lacks_baseline: evidence
-            .is_some_and(|evidence| credit::take_baselines(&alone, evidence, request.baseline_entries)),
-        oom_kills: seat::oom_kills(),
-    }))
+    Ok(Ok(Reservation { id: own.id, chosen_gpu: evidence.and_then(|evidence| chosen_gpu(evidence, &limits)), limits }))
 }
 
 /// What the job must reserve, if it fits. If not, it takes or keeps its place in the queue.
@@ -154,29 +149,6 @@ fn take_turn(directory: &Path) -> Option<File> {
         }
     }
     None
-}
-
-/// Ends the credit of each need whose directory this job writes too. Returns this job's needs that are alone in theirs.
-///
-/// The mark is a file of its own because it must outlast this job, whose files may stay behind.
-fn mark_shared_directories(book: &Book, own: &Entry) -> io::Result<Vec<usize>> {
-    // What a nested job writes is part of what the jobs around it write.
-    let enclosing = Ledger::new(&book.entries, seat::viewer()).enclosing();
-    let mark = |name| match File::create_new(book.path(name)) {
-        Err(error) if error.kind() != io::ErrorKind::AlreadyExists => Err(error),
-        _ => Ok(()),
-    };
-    let mut alone = Vec::new();
-    for (index, need) in own.record.needs.iter().enumerate().filter(|(_, need)| need.directory.is_some()) {
-        let all = book.held().flat_map(|entry| (0..).zip(&entry.record.needs).map(|(at, need)| (entry.id, at, need)));
-        let sharers: Vec<_> =
-            all.filter(|&(id, at, other)| (id, at) != (own.id, index) && need.overlaps(other)).collect();
-        let marks =
-            sharers.iter().filter(|(id, ..)| !enclosing.contains(id)).map(|&(id, at, _)| FileName::Shared(id, at));
-        marks.filter(|name| !book.names.contains(name)).try_for_each(mark)?;
-        alone.extend(sharers.is_empty().then_some(index));
-    }
-    Ok(alone)
 }
 
 fn chosen_gpu(evidence: &Evidence, reserved: &[Alias]) -> Option<Alias> {

@@ -6,11 +6,13 @@ use std::path::{Path, PathBuf};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::SystemTime;
 
-use worker_headroom_core::leases::{Entry, FileName, LeaseId, Note, Notes, OomCount, Record, Reply, State, Viewer};
+use worker_headroom_core::leases::{
+    Entry, Fate, FileName, LeaseId, Note, Notes, OomCount, Record, Reply, State, Viewer,
+};
 
 use super::book::{Book, file_name, read_entry};
 use super::wrapper::LEASE_VARIABLE;
-use crate::sys::ledger as sys;
+use crate::sys::ledger::{self as sys, Lock};
 
 /// A locked file of the ledger, removed when dropped.
 #[derive(Debug)]
@@ -52,7 +54,7 @@ impl Drop for Published {
 pub(super) struct Own {
     pub entry: Entry,
     pub published: Published,
-    /// The needs whose directories were too large to measure at admission, and their pools' room then.
+    /// The needs that have yet to be given a baseline, and their pools' room at admission.
     pub unmeasured: Vec<(usize, u64)>,
 }
 
@@ -116,20 +118,30 @@ pub(super) fn beat() {
     }
 }
 
-/// Ends this job's business with the ledger.
+/// Gives up our entry. A remote job that has outlived its connection keeps it.
 pub(super) fn finish() -> Reply {
     let ending = lock().own.as_mut().and_then(|own| {
         let file = &mut own.published.file;
         file.rewind().ok()?;
-        read_entry(file, file.metadata().ok()?.len()).ok()??.1.ended
+        let (_, Notes { process, ended, .. }) = read_entry(file, file.metadata().ok()?.len()).ok()??;
+        let runs = || process.is_some_and(|process| crate::sys::job::fate(&process, own.entry.owner) == Fate::Running);
+        if ended.is_none() && (sys::is_locked(file, Lock::Job).unwrap_or(true) || runs()) {
+            own.published.leave_in_place();
+        }
+        ended
     });
     vacate();
-    lock().since_us = None;
     Reply::Finished { ending, oom_kills: oom_kills() }
 }
 
+/// The answer to a controller whose reservation was in an earlier session.
+pub(super) fn lost() -> Reply {
+    Reply::Refused("the reservation was lost with the connection to the worker; try again".into())
+}
+
 pub(super) fn oom_kills() -> Option<OomCount> {
-    None
+    let kills = crate::receiver::pressure::oom_kills()?;
+    Some(OomCount { count: kills.count, machine_wide: kills.machine_wide })
 }
 
 /// Appends in one write, so that a reader sees all of the notes or none.

@@ -41,20 +41,22 @@ impl Job {
     pub fn spawn(mut command: Command, setup: &Setup) -> io::Result<Self> {
         let catcher = Catcher::install()?;
         let (original, role) = (catcher.original, setup.role);
-        // SAFETY: the closure only calls `sigaction`, which is async-signal-safe.
+        // SAFETY: the closure only calls `sigaction` and `setsid`, which are async-signal-safe.
         unsafe {
             command.pre_exec(move || {
                 original.bequeath();
-                if role == Role::Carrier {
-                    for (_, number) in SIGNALS {
-                        signals::set(number, libc::SIG_IGN);
+                let set_all = |handler| SIGNALS.map(|(_, number)| signals::set(number, handler));
+                match role {
+                    Role::Foreground => {}
+                    Role::Carrier => drop(set_all(libc::SIG_IGN)),
+                    Role::Detached => {
+                        // A prefix such as `nsenter` hands down what its carrier was made to ignore.
+                        set_all(libc::SIG_DFL);
+                        rustix::process::setsid()?;
                     }
                 }
                 Ok(())
             });
-        }
-        if role == Role::Detached {
-            command.process_group(0);
         }
         if let Some(entry) = setup.entry {
             hold_entry(&mut command, entry);
@@ -96,6 +98,7 @@ impl Job {
     fn pass_on(&mut self, caught: &Caught) {
         match caught.number {
             libc::SIGCHLD => return,
+            number if self.role == Role::Detached && self.catcher.original.ignore(number) => return,
             libc::SIGTSTP => self.asked_to_stop = true,
             libc::SIGCONT => self.asked_to_stop = false,
             _ => {}
@@ -138,6 +141,7 @@ impl Job {
                 true => Status::Signalled(libc::WTERMSIG(status)),
                 false => Status::Exited(libc::WEXITSTATUS(status)),
             },
+            started: true,
             peak_memory_bytes: u64::try_from(usage.ru_maxrss).ok().map(|peak| peak * unit),
         }))
     }

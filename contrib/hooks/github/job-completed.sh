@@ -1,0 +1,3 @@
+#!/bin/sh
+# For ACTIONS_RUNNER_HOOK_JOB_COMPLETED.
+exec headroom hook github end

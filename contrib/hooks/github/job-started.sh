@@ -1,0 +1,3 @@
+#!/bin/sh
+# For ACTIONS_RUNNER_HOOK_JOB_STARTED. The parent is the runner's process for this one job.
+exec headroom hook github start --pid "$PPID"

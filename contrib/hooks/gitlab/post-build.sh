@@ -1,0 +1,3 @@
+#!/bin/sh
+# For post_build_script.
+headroom hook gitlab end

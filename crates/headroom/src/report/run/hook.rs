@@ -1,0 +1,102 @@
+//! A hook's words, in the style of its CI system's log.
+
+use std::time::Duration;
+
+use worker_headroom_core::config::Worker;
+use worker_headroom_core::leases::Capped;
+use worker_headroom_core::{Cause, Decision, Health, Resource};
+
+use super::text::{reason, waiting};
+use crate::Refusal;
+use crate::ops::ci_hook::System;
+use crate::ops::run::{Admission, Progress};
+use crate::report::console;
+use crate::report::text::{self, amount, printable};
+
+/// The log of one CI job.
+pub struct Log(pub System);
+
+impl Log {
+    pub fn capped(&self, capped: &Capped) {
+        let resource = if capped.counts_inodes { Resource::Inodes } else { Resource::Bytes };
+        let (asked, cap) = (amount(resource, capped.asked), amount(resource, capped.cap));
+        self.warning(&format!("HEADROOM_NEED asks for {asked} of {}; this worker caps that at {cap}.", capped.role));
+    }
+
+    pub fn admitted(&self, worker: &Worker, admission: &Admission) {
+        let summary = text::summary(worker, &admission.checked);
+        match admission.checked.verdict.health() {
+            Health::Healthy => self.note(&format!("admitted on {}: {summary}", worker.id)),
+            _ => self.warning(&format!("Admitted, but worker {} is running low: {summary}", worker.id)),
+        }
+    }
+
+    pub fn held(&self, worker: &Worker, admission: &Admission) {
+        let state = match admission.cause() {
+            _ if admission.can_never_fit() => "is too small for this job",
+            Some(Cause::Busy) => "is busy with other jobs",
+            Some(Cause::Unknown) => "could not be measured",
+            Some(Cause::Job) => "has no room for this job",
+            Some(Cause::Worker) | None => "cannot take any job",
+        };
+        let reason = reason(worker, admission);
+        let message = format!(
+            "{}. The worker is the cause, not the commit: the job did not start. Retry it, on another worker if you can.",
+            reason.trim_end_matches('.')
+        );
+        self.error(&format!("Worker {} {state}", worker.id), &message);
+        if admission.checked.verdict.decision != Decision::Proceed {
+            // No line of the report may begin with a path, which could read as one of the system's commands.
+            let report = text::report(worker, &admission.checked, None);
+            self.write(&report.lines().map(|line| format!("| {line}\n")).collect::<String>());
+        }
+    }
+
+    pub fn refused(&self, refusal: &Refusal) {
+        let title = match refusal.code {
+            "hook.need_invalid" => "The job's HEADROOM_NEED is invalid",
+            _ => "The worker's headroom hook is failing, not the commit",
+        };
+        self.error(title, &printable(refusal.to_string()));
+    }
+
+    pub fn warning(&self, message: &str) {
+        self.write(&match self.0 {
+            System::Github => format!("::warning title=headroom::{}\n", github_data(message)),
+            System::Buildkite | System::Gitlab => format!("WARNING: headroom: {message}\n"),
+        });
+    }
+
+    fn error(&self, title: &str, message: &str) {
+        self.write(&match self.0 {
+            System::Github => {
+                let title = github_data(title).replace(':', "%3A").replace(',', "%2C");
+                format!("::error title={title}::{}\n", github_data(message))
+            }
+            System::Buildkite => format!("+++ :warning: {title}\nheadroom: {message}\n"),
+            System::Gitlab => format!("ERROR: {title}: {message}\n"),
+        });
+    }
+
+    fn note(&self, message: &str) {
+        self.write(&format!("headroom: {message}\n"));
+    }
+
+    /// GitHub reads its commands from stdout. The other hooks keep stdout for the lease's id.
+    fn write(&self, text: &str) {
+        match self.0 {
+            System::Github => drop(console::out(text)),
+            System::Buildkite | System::Gitlab => console::err(text),
+        }
+    }
+}
+
+impl Progress for Log {
+    fn waiting(&self, worker: &Worker, so_far: &Admission, left: Duration) {
+        self.note(&waiting(worker, so_far, left));
+    }
+}
+
+fn github_data(text: &str) -> String {
+    text.replace('%', "%25").replace('\r', "%0D").replace('\n', "%0A")
+}

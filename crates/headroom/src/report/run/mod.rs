@@ -1,0 +1,64 @@
+//! What `run`, `lease` and the CI hooks say.
+
+pub mod hook;
+pub mod json;
+pub mod leases;
+mod text;
+
+use std::time::Duration;
+
+use worker_headroom_core::config::Worker;
+
+use super::console;
+use super::json::envelope;
+use crate::Refusal;
+use crate::ops::check::Checked;
+use crate::ops::run::{Admission, Attempt, Narrator, Progress};
+
+/// Tells a job's story on stderr, which leaves stdout to the job. A job that needs no comment gets none.
+pub struct Commentary {
+    pub json: bool,
+    /// Also tell of the admission, and of polls that found nothing new.
+    pub verbose: bool,
+    /// The command's first word, as typed.
+    pub program: Vec<u8>,
+}
+
+impl Commentary {
+    fn say(&self, line: Option<String>) {
+        if let Some(line) = line.filter(|_| !self.json) {
+            console::err(&format!("headroom: {line}\n"));
+        }
+    }
+}
+
+impl Progress for Commentary {
+    fn waiting(&self, worker: &Worker, so_far: &Admission, left: Duration) {
+        if self.json {
+            console::err(&envelope("run.waiting", json::admission(so_far)));
+        }
+        self.say(Some(text::waiting(worker, so_far, left)));
+    }
+}
+
+impl Narrator for Commentary {
+    fn decided(&self, worker: &Worker, admission: &Admission) {
+        if admission.is_admitted {
+            text::admitted(worker, admission, self.verbose).into_iter().for_each(|line| self.say(Some(line)));
+        } else if !self.json {
+            console::err(&text::held(worker, admission, self.verbose));
+        }
+    }
+
+    fn polled(&self, worker: &Worker, poll: &Result<Checked, Refusal>, is_news: bool) {
+        if self.json {
+            console::err(&envelope("run.poll", json::poll(worker, poll)));
+        }
+        self.say((is_news || self.verbose).then(|| text::polled(worker, poll)));
+    }
+
+    fn ended(&self, worker: &Worker, attempt: &Attempt, will_retry: bool) {
+        self.say(text::ended(worker, &attempt.outcome, &self.program));
+        self.say(will_retry.then(|| "running the job again, if it is admitted".into()));
+    }
+}

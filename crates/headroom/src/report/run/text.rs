@@ -1,0 +1,162 @@
+//! The sentences about one job.
+
+use std::time::Duration;
+
+use worker_headroom_core::capacity::Budget;
+use worker_headroom_core::config::Worker;
+use worker_headroom_core::leases::{Diagnosis, Obstacle, Peak, Status};
+use worker_headroom_core::pressure::gpu::device_of;
+use worker_headroom_core::{Alias, Cause, Decision, Health};
+
+use crate::Refusal;
+use crate::ops::check::Checked;
+use crate::ops::run::{Admission, Outcome, Ran};
+use crate::report::text::{self, amount, printable};
+
+/// `200ms`, `45s`, `10m`, `1h 5m`.
+pub(super) fn duration(duration: Duration) -> String {
+    let seconds = duration.as_secs_f64().round() as u64;
+    if seconds == 0 {
+        return format!("{}ms", duration.as_millis());
+    }
+    let shown = if seconds >= 600 { (seconds + 30) / 60 * 60 } else { seconds };
+    humantime::format_duration(Duration::from_secs(shown)).to_string()
+}
+
+fn labels(worker: &Worker, roles: &[Alias]) -> String {
+    printable(roles.iter().map(|role| worker.label(role)).collect::<Vec<_>>().join(", "))
+}
+
+/// What keeps a job out, in one line.
+pub(super) fn reason(worker: &Worker, admission: &Admission) -> String {
+    let jobs = |count: u64| if count == 1 { "1 job".to_owned() } else { format!("{count} jobs") };
+    let summary = || text::summary(worker, &admission.checked);
+    match (&admission.obstacle, admission.checked.verdict.decision) {
+        (Some(Obstacle::Deadlock), _) => {
+            "this nested job needs more than the job around it reserved, and the jobs in its way are waiting too".into()
+        }
+        (Some(Obstacle::Cleanup), Decision::Proceed) => "cleanup is removing one of the job's directories".into(),
+        (Some(Obstacle::Unmeasured), Decision::Proceed) => {
+            "the job's limits could not be measured in order to reserve them".into()
+        }
+        (Some(Obstacle::Room { budget, running, ahead }), decision) => {
+            let shortage = if decision == Decision::Proceed { shortage(worker, budget) } else { summary() };
+            match (running, ahead) {
+                (0, 0) => shortage,
+                (_, 0) => format!("{shortage} ({} running)", jobs(*running)),
+                _ => format!("{shortage} ({} running, {ahead} ahead in the queue)", jobs(*running)),
+            }
+        }
+        _ => summary(),
+    }
+}
+
+fn shortage(worker: &Worker, budget: &Budget) -> String {
+    let (needed, left) = (amount(budget.resource, budget.demand), amount(budget.resource, budget.available));
+    format!("{} needs {needed}, and other jobs leave {left}", labels(worker, &budget.roles))
+}
+
+pub(super) fn waiting(worker: &Worker, so_far: &Admission, left: Duration) -> String {
+    format!("waiting up to {} on {}: {}", duration(left), worker.id, reason(worker, so_far))
+}
+
+pub(super) fn held(worker: &Worker, admission: &Admission, verbose: bool) -> String {
+    let checked = &admission.checked;
+    let mut report = String::new();
+    if checked.verdict.decision != Decision::Proceed {
+        report = text::report(worker, checked, None);
+    }
+    if let Some(failure) = checked.failure.as_ref().filter(|_| verbose) {
+        report.extend(
+            failure
+                .said
+                .split(|&byte| byte == b'\n')
+                .filter(|line| !line.is_empty())
+                .map(|line| printable(line) + "\n"),
+        );
+    }
+    let why = match &admission.obstacle {
+        _ if admission.can_never_fit() => ": it could never fit on this worker".to_owned(),
+        Some(obstacle) if *obstacle == Obstacle::Deadlock || checked.verdict.decision == Decision::Proceed => {
+            format!(": {}", reason(worker, admission))
+        }
+        _ if admission.was_delayed => {
+            format!(" after waiting {}", duration(admission.waited))
+        }
+        _ if admission.cause() == Some(Cause::Busy) => "; add --wait DURATION to wait for room".to_owned(),
+        _ => String::new(),
+    };
+    format!("{report}headroom: the job was not admitted{why}\n")
+}
+
+pub(super) fn admitted(worker: &Worker, admission: &Admission, verbose: bool) -> Vec<String> {
+    let summary = || text::summary(worker, &admission.checked);
+    let waited = admission.was_delayed.then(|| format!("admitted after {}", duration(admission.waited)));
+    let state = match admission.checked.verdict.health() {
+        Health::Healthy => verbose.then(|| format!("admitted: {}", summary())),
+        health => Some(format!("{health}: {}", summary())),
+    };
+    let reservation = admission.reservation.as_ref();
+    let gpu = reservation.and_then(|reservation| device_of(reservation.chosen_gpu.as_ref()?.as_str()));
+    let gpu = gpu.map(|device| format!("the job is given one GPU: CUDA_VISIBLE_DEVICES={device}"));
+    let unreserved = reservation.is_none().then(|| format!("nothing is reserved on {}: it has no ledger", worker.id));
+    [waited, state, gpu, unreserved].into_iter().flatten().collect()
+}
+
+pub(super) fn polled(worker: &Worker, poll: &Result<Checked, Refusal>) -> String {
+    let checked = match poll {
+        Ok(checked) => checked,
+        Err(refusal) => return format!("poll failed: {}. The job continues.", printable(&refusal.message)),
+    };
+    let summary = text::summary(worker, checked);
+    let summary = summary.trim_end_matches('.');
+    match checked.verdict.cause {
+        None => format!("poll: {}: {summary}", checked.verdict.health()),
+        Some(Cause::Job | Cause::Busy) => {
+            format!("poll: another job of this size would be held: {summary}. This job continues.")
+        }
+        Some(_) => format!("poll: {}: {summary}. New work is held; this job continues.", checked.verdict.health()),
+    }
+}
+
+pub(super) fn ended(worker: &Worker, outcome: &Outcome, program: &[u8]) -> Option<String> {
+    match outcome {
+        Outcome::NotStarted(why) => Some(format!("{}: {}", printable(program), why.reason)),
+        Outcome::Ran(ran) if ran.lost => Some(format!(
+            "{} did not confirm the job's end. If the connection broke, the job may still be running there.",
+            worker.id
+        )),
+        Outcome::Ran(ran) if ran.failed() => Some(match ran.ending.status {
+            Status::Exited(code) => format!("the job failed with status {code}. {}", explanation(worker, ran)),
+            Status::Signalled(number) => format!("the job was killed by signal {number}. {}", explanation(worker, ran)),
+        }),
+        Outcome::Ran(_) | Outcome::NotAdmitted => None,
+    }
+}
+
+fn explanation(worker: &Worker, ran: &Ran) -> String {
+    match (&ran.diagnosis, ran.recheck.as_ref().map(|recheck| (recheck.verdict.cause, recheck))) {
+        (Some((what, peak)), _) => {
+            format!("The worker is the likely cause: {}.", ran_out(worker, *what, peak.as_ref()))
+        }
+        (None, None | Some((Some(Cause::Unknown), _))) => {
+            "The worker could not be checked again, so it may be the cause.".into()
+        }
+        (None, Some((Some(Cause::Worker), recheck))) => {
+            format!("Nothing was seen to run out, but the worker is short: {}", text::summary(worker, recheck))
+        }
+        (None, Some(_)) => "Nothing was seen to run out on the worker.".into(),
+    }
+}
+
+fn ran_out(worker: &Worker, what: Diagnosis, peak: Option<&Peak>) -> String {
+    let Some(peak) = peak else { return "the kernel killed a process for lack of memory (OOM kill)".into() };
+    let resource = match what {
+        Diagnosis::Quota => format!("its {} quota", peak.kind).replace("quota quota", "quota"),
+        Diagnosis::Inodes => "inodes".into(),
+        Diagnosis::GpuMemory => "GPU memory".into(),
+        Diagnosis::Disk | Diagnosis::OomKill => "disk space".into(),
+    };
+    let (used, asked) = (amount(peak.resource, peak.peak), amount(peak.resource, peak.need));
+    format!("{} ran out of {resource} (use grew by {used}; the job asked for {asked})", labels(worker, &peak.roles))
+}

@@ -1,0 +1,26 @@
+//! `run`, `lease` and the CI hooks, through the binary.
+
+#[path = "../support/mod.rs"]
+mod support;
+#[cfg(target_os = "linux")]
+#[path = "../support/sshd.rs"]
+mod sshd;
+
+mod leases;
+mod site;
+
+#[cfg(unix)]
+mod admission;
+#[cfg(unix)]
+mod hooks;
+#[cfg(unix)]
+mod ledger;
+#[cfg(unix)]
+mod transparency;
+
+#[cfg(target_os = "linux")]
+mod failures;
+#[cfg(target_os = "linux")]
+mod remote;
+#[cfg(target_os = "linux")]
+mod space;

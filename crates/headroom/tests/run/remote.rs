@@ -1,0 +1,122 @@
+//! Jobs on other workers.
+
+use std::ffi::OsStr;
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::process::{CommandExt, ExitStatusExt};
+use std::path::Path;
+use std::process::Command;
+
+use crate::site::{Job, Site, signal};
+use crate::space::{exactly_three_run_at_once, written_bytes_are_not_charged_twice};
+use crate::sshd::Sshd;
+use crate::support::{HEADROOM, Run, USER, eventually};
+
+/// Configures the worker `far`, whose workspace is the site, and returns what starts `headroom WORDS` for it.
+fn far<'a>(site: &'a Site, route: &str) -> impl Fn(&[&str], u64) -> Command + use<'a> {
+    let config = format!("[workers.far]\n{route}\ntimeout = '30s'\nroles.workspace.path = '{}'", site.root.display());
+    let config = site.scratch.write("far.toml", config);
+    move |words, units| {
+        let mut command = site.headroom_in(words, Path::new("workspace"), units);
+        command.args(["--worker=far", "--config"]).arg(&config);
+        command
+    }
+}
+
+fn exec_route() -> String {
+    format!("exec = ['env']\nreceiver = '{HEADROOM}'\nenv = ['HEADROOM_LEASE_DIR']")
+}
+
+/// What must hold by any route.
+fn jobs_run_there(site: &Site, far: &dyn Fn(&[&str], u64) -> Command) {
+    let words = [&b"a  b"[..], b"", b"'\"; $(x) `y` *", b"\n\xff", b"~"].map(OsStr::from_bytes);
+    let output = far(&["run"], 1).args(["--", "printf", "[%s]"]).args(words).output().unwrap();
+    assert_eq!(output.stdout, b"[a  b][]['\"; $(x) `y` *][\n\xff][~]", "{output:?}");
+
+    let mut failing = far(&["run", "--report=report.json"], 1);
+    let ran = failing.args(["--", "sh", "-c", "cat; pwd; exit 255"]).run_with("input\n").exits(255);
+    assert_eq!(ran.says("failed with status 255").stdout, format!("input\n{}\n", site.root.display()));
+    assert!(site.report()["job"]["peak_memory_bytes"].as_u64() > Some(0));
+    far(&["run"], 1).args(["--", "no-such-command"]).run().exits(127).says("command not found");
+
+    let mut job = Job::start(far(&["run"], 60).process_group(0));
+    assert!(site.is_busy_for(60));
+    let mut waiter = Job::launch(&mut far(&["run", "--wait=2m"], 60));
+    site.await_waiters(1);
+    // To the whole group, as Ctrl-C is sent.
+    Command::new("sh").args(["-c", &format!("kill -TERM -{}", job.wrapper.id())]).run().ok();
+    eventually("the wrapper ends", || job.wrapper.try_wait().unwrap().is_some());
+    assert_eq!(job.wrapper.wait().unwrap().signal(), Some(15));
+    assert!(waiter.is_admitted());
+    waiter.finish().ok();
+
+    let id = far(&["lease", "acquire"], 60).run().ok().stdout;
+    assert!(site.is_busy_for(60));
+    far(&["lease", "list"], 0).run().ok().says(id.trim());
+    far(&["lease", "release", id.trim()], 0).run().ok();
+    assert!(site.ledger_files().is_empty());
+}
+
+#[test]
+fn over_exec() {
+    let site = Site::on_disk();
+    jobs_run_there(&site, &far(&site, &exec_route()));
+}
+
+#[test]
+fn a_job_whose_connection_breaks_keeps_its_reservation_and_is_not_run_again() {
+    let site = Site::on_disk();
+    let mut job = Job::start(&mut far(&site, &exec_route())(&["run", "--retries=1"], 60));
+    signal("KILL", job.obey("echo $PPID").parse().unwrap());
+    eventually("the wrapper ends", || job.wrapper.try_wait().unwrap().is_some());
+    assert!(site.is_busy_for(60));
+    job.finish().says("may still be running");
+    eventually("the reservation lapses", || site.leases().is_empty());
+}
+
+#[test]
+fn a_missing_workspace_is_a_refusal() {
+    let site = Site::on_disk();
+    let far = far(&site, &format!("{}\nworkspace = '/no/such/private'", exec_route()));
+    far(&["run"], 1).args(["--", "true"]).run().exits(125).says("workspace").omits("private").omits("the job failed");
+}
+
+#[test]
+fn a_litai_command_worker_is_checked_and_its_dispatcher_runs_here() {
+    let site = Site::on_disk();
+    let roles =
+        ["cache", "output", "temp"].map(|role| format!("roles.{role}.path = '{}'\n", site.root.display())).concat();
+    let far =
+        far(&site, &format!("{roles}health_command = ['{HEADROOM}']\nos = 'linux'\nenv = ['HEADROOM_LEASE_DIR']"));
+    let mut job = Job::start(&mut far(&["build", "--report=report.json", "--poll-seconds=1", "--verbose"], 60));
+    assert_eq!(job.obey("pwd"), site.scratch.path().to_str().unwrap());
+    assert!(site.leases().is_empty());
+    crate::failures::await_words(&mut job, "poll:");
+    job.finish().ok();
+    let report = site.report();
+    assert!(report["reservation"]["reserved"] == false && report["reservation"]["note"].is_string());
+    assert_eq!(report["worker_health_polls"][0]["worker_id"], "far");
+
+    let _local = site.job(60);
+    far(&["build"], 60).args(["--", "true"]).run().exits(75);
+}
+
+#[test]
+#[ignore = "system test"]
+fn over_ssh() {
+    let site = Site::on_tmpfs();
+    let sshd = Sshd::start(&site.scratch);
+    let route = format!("ssh = 'far'\nssh_config = '{}'", sshd.config.display());
+    let far = far(&site, &route);
+    jobs_run_there(&site, &far);
+    far(&["run"], 1).args(["--", "id", "-u"]).run().ok().says(&USER.to_string());
+    far(&["run"], 1).args(["--", "sh", "-c", "cat /dev/zero >filler"]).run().exits(1).says("ran out of disk space");
+    std::fs::remove_file(site.root.join("filler")).unwrap();
+
+    let run = |_, directory: &Path, units| {
+        let mut command = site.headroom_in(&["run", "--timeout=30s"], directory, units);
+        command.args(sshd.flags("a"));
+        command
+    };
+    exactly_three_run_at_once(&site, &run);
+    written_bytes_are_not_charged_twice(&site, &run);
+}

@@ -1,0 +1,193 @@
+//! A worker with a known amount of room, and jobs that run until they are told to end.
+
+#![allow(dead_code, reason = "some of it is for one system's tests")]
+
+use std::io::{BufRead, BufReader, Write};
+use std::path::{Path, PathBuf};
+use std::process::{Child, ChildStdout, Command, Stdio};
+
+use serde_json::Value;
+
+use crate::support::{Ran, Run, Scratch, eventually, need};
+
+/// Says its process id, then obeys each line of its input until there is no more.
+pub const OBEDIENT: [&str; 4] = ["--", "sh", "-c", r#"echo $$; while read -r line; do eval "$line"; echo done; done"#];
+
+pub struct Site {
+    #[cfg(target_os = "linux")]
+    mount: Option<crate::support::mounts::Mount>,
+    pub scratch: Scratch,
+    pub root: PathBuf,
+    /// A hundredth of the room, in bytes.
+    unit: u64,
+}
+
+impl Site {
+    /// On whatever disk the tests have. Others use it too, so needs must differ by tens of units.
+    pub fn on_disk() -> Self {
+        let scratch = Scratch::new();
+        let root = scratch.dir("work");
+        let result = scratch.headroom().args(["check", "--json"]).arg(&root).run().result();
+        let free = result["observation"]["samples"][0]["available_bytes"]["value"].as_u64().unwrap();
+        Self {
+            #[cfg(target_os = "linux")]
+            mount: None,
+            scratch,
+            root,
+            unit: free / 100,
+        }
+    }
+
+    /// On a tmpfs of exactly 100 MiB. Needs root.
+    #[cfg(target_os = "linux")]
+    pub fn on_tmpfs() -> Self {
+        let scratch = Scratch::new();
+        let mount = crate::support::mounts::Mount::tmpfs(&scratch, "work", "size=100m,nr_inodes=2000");
+        Self { root: mount.path().to_owned(), mount: Some(mount), scratch, unit: 1 << 20 }
+    }
+
+    /// A directory of the site that anyone may write.
+    pub fn dir(&self, name: &str) -> PathBuf {
+        let path = self.root.join(name);
+        std::fs::create_dir_all(&path).unwrap();
+        #[cfg(unix)]
+        std::fs::set_permissions(&path, std::os::unix::fs::PermissionsExt::from_mode(0o1777)).unwrap();
+        path
+    }
+
+    pub fn bytes(&self, units: u64) -> String {
+        (units * self.unit).to_string()
+    }
+
+    /// The flags of a job that needs so many units in `directory`.
+    pub fn needs(&self, directory: &Path, units: u64) -> [String; 4] {
+        ["--reserve=0".into(), "--warn=0".into(), "--need".into(), need(directory, &self.bytes(units))]
+    }
+
+    /// `headroom WORDS` for a job that needs so many units.
+    pub fn headroom(&self, words: &[&str], units: u64) -> Command {
+        self.headroom_in(words, &self.root, units)
+    }
+
+    pub fn headroom_in(&self, words: &[&str], directory: &Path, units: u64) -> Command {
+        let mut command = self.scratch.headroom();
+        command.env_remove("HEADROOM_LEASE").args(words).args(self.needs(directory, units));
+        command
+    }
+
+    /// Why a job that needs so many units would be held.
+    pub fn cause(&self, units: u64) -> Option<String> {
+        self.headroom(&["check", "--json"], units).run().result()["cause"].as_str().map(str::to_owned)
+    }
+
+    pub fn is_busy_for(&self, units: u64) -> bool {
+        let cause = self.cause(units);
+        assert!(matches!(cause.as_deref(), None | Some("busy")), "{cause:?}");
+        cause.is_some()
+    }
+
+    pub fn leases(&self) -> Vec<Value> {
+        let listed = self.scratch.headroom().args(["lease", "list", "--json"]).run().ok().result();
+        listed["leases"].as_array().unwrap().clone()
+    }
+
+    pub fn await_waiters(&self, count: usize) {
+        eventually("the jobs are queued", || {
+            self.leases().iter().filter(|lease| lease["state"] == "waiting").count() == count
+        });
+    }
+
+    pub fn ledger_files(&self) -> Vec<PathBuf> {
+        std::fs::read_dir(self.scratch.join("leases")).unwrap().map(|file| file.unwrap().path()).collect()
+    }
+
+    pub fn report(&self) -> Value {
+        serde_json::from_slice(&std::fs::read(self.scratch.join("report.json")).unwrap()).unwrap()
+    }
+
+    /// A running job that holds so many units.
+    pub fn job(&self, units: u64) -> Job {
+        Job::start(&mut self.headroom(&["run"], units))
+    }
+
+    /// A job that will wait for so many units.
+    pub fn waiter(&self, units: u64) -> Job {
+        Job::launch(&mut self.headroom(&["run", "--wait=2m"], units))
+    }
+}
+
+/// A wrapper around an [`OBEDIENT`] job.
+pub struct Job {
+    pub wrapper: Child,
+    output: BufReader<ChildStdout>,
+    pub pid: u32,
+}
+
+impl Job {
+    pub fn launch(command: &mut Command) -> Self {
+        let command = command.args(OBEDIENT).stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
+        let mut wrapper = command.spawn().unwrap();
+        Self { output: BufReader::new(wrapper.stdout.take().unwrap()), wrapper, pid: 0 }
+    }
+
+    /// Returns once the job runs.
+    #[track_caller]
+    pub fn start(command: &mut Command) -> Self {
+        let mut job = Self::launch(command);
+        if !job.is_admitted() {
+            panic!("the job did not start: {:?}", job.finish());
+        }
+        job
+    }
+
+    /// Waits until the job runs, or its wrapper gives up.
+    pub fn is_admitted(&mut self) -> bool {
+        self.pid = self.line().parse().unwrap_or(0);
+        self.pid != 0
+    }
+
+    pub fn line(&mut self) -> String {
+        let mut line = String::new();
+        self.output.read_line(&mut line).unwrap();
+        line.trim_end().to_owned()
+    }
+
+    pub fn tell(&mut self, script: &str) {
+        writeln!(self.wrapper.stdin.as_mut().unwrap(), "{script}").unwrap();
+    }
+
+    /// Has the job run `script`, and returns what that printed.
+    pub fn obey(&mut self, script: &str) -> String {
+        self.tell(script);
+        std::iter::repeat_with(|| self.line()).take_while(|line| line != "done" && !line.is_empty()).collect()
+    }
+
+    pub fn write(&mut self, file: &Path, mebibytes: u64) {
+        assert_eq!(self.obey(&format!("head -c {mebibytes}M /dev/zero >'{}' || echo failed", file.display())), "");
+    }
+
+    /// Kills the wrapper alone. The job keeps its input.
+    pub fn kill_wrapper(&mut self) {
+        self.wrapper.kill().unwrap();
+        eventually("the wrapper is dead", || self.wrapper.try_wait().unwrap().is_some());
+    }
+
+    /// Lets the job end, and returns the wrapper's status and words.
+    pub fn finish(mut self) -> Ran {
+        drop(self.wrapper.stdin.take());
+        let stderr = std::io::read_to_string(self.wrapper.stderr.take().unwrap()).unwrap();
+        Ran { code: self.wrapper.wait().unwrap().code(), stdout: String::new(), stderr }
+    }
+}
+
+impl Drop for Job {
+    fn drop(&mut self) {
+        let _ = self.wrapper.kill();
+        let _ = self.wrapper.wait();
+    }
+}
+
+/// Sends a signal, by name, to a process that the test started.
+pub fn signal(name: &str, pid: u32) {
+    Command::new("sh").args(["-c", &format!("kill -{name} {pid}")]).run().ok();
+}

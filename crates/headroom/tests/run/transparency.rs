@@ -1,0 +1,113 @@
+//! The job runs as if unwrapped.
+
+use std::ffi::OsStr;
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::PermissionsExt;
+use std::os::unix::process::{CommandExt, ExitStatusExt};
+
+use crate::site::{Job, Site, signal};
+use crate::support::{HEADROOM, Run, Scratch, eventually};
+
+#[test]
+fn streams_arguments_and_status_are_the_jobs_own() {
+    let scratch = Scratch::new();
+    let mut run = scratch.headroom();
+    let ran = run.args(["run", "sh", "-c", "cat; echo oops >&2; exit 42"]).run_with("input").exits(42);
+    assert!(
+        ran.stdout == "input" && ran.stderr.starts_with("oops\nheadroom: the job failed with status 42."),
+        "{ran:?}"
+    );
+    let words = [&b"a b"[..], b"", b"--json", b"$(x)\n\xff"].map(OsStr::from_bytes);
+    let output = scratch.headroom().args(["run", "--", "printf", "[%s]"]).args(words).output().unwrap();
+    assert_eq!((&output.stdout[..], &output.stderr[..]), (&b"[a b][][--json][$(x)\n\xff]"[..], &b""[..]));
+}
+
+#[test]
+fn a_command_that_cannot_start_exits_as_in_a_shell() {
+    let scratch = Scratch::new();
+    let run = |program: &str| scratch.headroom().args(["run", "--", program, "word"]).run();
+    run("no-such-command").exits(127).says("no-such-command: command not found");
+    let script = scratch.write("script", "echo no first line, $1");
+    run("./script").exits(126);
+    // Another test's fork may still hold the file open for writing.
+    std::fs::set_permissions(script, PermissionsExt::from_mode(0o755)).unwrap();
+    eventually("the script runs", || run("./script").stdout == "no first line, word\n");
+    assert_eq!(scratch.join("leases").read_dir().unwrap().count(), 0);
+}
+
+#[test]
+fn signals_reach_the_job_and_its_death_is_ours() {
+    let site = Site::on_disk();
+    let mut job = site.job(1);
+    job.obey("for name in HUP QUIT USR1 USR2; do trap \"echo $name; caught=1\" $name; done");
+    for name in ["HUP", "QUIT", "USR1", "USR2"] {
+        job.tell("caught=; echo ready; until [ $caught ]; do sleep 0.02; done");
+        assert_eq!(job.line(), "ready");
+        signal(name, job.wrapper.id());
+        assert_eq!([job.line(), job.line()], [name, "done"]);
+    }
+    job.finish().ok();
+    let mut job = site.job(1);
+    signal("TERM", job.wrapper.id());
+    eventually("the wrapper ends", || job.wrapper.try_wait().unwrap().is_some());
+    assert_eq!(job.wrapper.wait().unwrap().signal(), Some(15));
+    assert_eq!(job.finish().stderr, "");
+}
+
+#[test]
+fn a_signal_that_the_caller_ignores_stays_ignored() {
+    let scratch = Scratch::new();
+    let script = format!("trap '' HUP; exec {HEADROOM} run -- sh -c 'kill -HUP $$ $PPID; echo alive'");
+    scratch.command("sh").args(["-c", &script]).run().ok().says("alive");
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn stopping_and_continuing_the_wrapper_does_the_same_to_the_job() {
+    let site = Site::on_disk();
+    let is_stopped = |pid: u32| std::fs::read_to_string(format!("/proc/{pid}/stat")).unwrap().contains(") T ");
+    let mut job = Job::start(site.headroom(&["run"], 1).process_group(0));
+    signal("TSTP", job.wrapper.id());
+    eventually("both stop", || is_stopped(job.pid) && is_stopped(job.wrapper.id()));
+    signal("CONT", job.wrapper.id());
+    assert_eq!(job.obey("echo awake"), "awake");
+    job.finish().ok();
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+#[ignore = "system test"]
+fn on_a_terminal_the_job_reads_it_is_suspended_and_is_interrupted_once() {
+    use std::io::{Read, Write};
+    use std::process::Stdio;
+
+    let scratch = Scratch::new();
+    scratch.write(
+        "job",
+        r#"n=0; trap 'n=$((n + 1))' INT; [ -t 0 ] && [ -t 1 ] && echo "<ready>"
+        read -r line; echo "<read $line>"; until [ $n != 0 ]; do sleep 0.05; done; sleep 0.5; echo "<interrupts $n>"; exit 7"#,
+    );
+    let mut shell = scratch.command("script");
+    shell.args(["-qec", "bash --norc -i", "/dev/null"]).stdin(Stdio::piped()).stdout(Stdio::piped());
+    let mut shell = shell.spawn().unwrap();
+    let (mut keys, mut screen) = (shell.stdin.take().unwrap(), shell.stdout.take().unwrap());
+    let mut converse = |typed: &str, expected: &str| {
+        keys.write_all(typed.as_bytes()).unwrap();
+        let (mut shown, mut byte) = (Vec::new(), [0]);
+        while !shown.ends_with(expected.as_bytes()) {
+            screen.read_exact(&mut byte).unwrap_or_else(|_| panic!("no {expected} in {}", shown.escape_ascii()));
+            shown.extend(byte);
+        }
+        String::from_utf8_lossy(&shown).into_owned()
+    };
+    converse(&format!("{HEADROOM} run -- sh job\n"), "<ready>");
+    converse("\x1a", "Stopped");
+    converse("fg; echo \"<status $?>\"\n", "sh job\r\n");
+    converse("hello\n", "<read hello>");
+    converse("\x03", "<interrupts ");
+    assert_eq!(converse("", ">"), "1>");
+    converse("", "<status ");
+    assert_eq!(converse("", ">"), "7>");
+    converse("exit\n", "exit");
+    shell.wait().unwrap();
+}
