@@ -66,7 +66,8 @@ pub fn sweep<T, B: Send>(
 
 /// How many workers may have their turn at once, and how many sessions may then stay open.
 fn share_descriptors(limit: Option<u64>, parallel: usize) -> (usize, usize) {
-    let usable = limit.and_then(|limit| usize::try_from(limit).ok()).unwrap_or(usize::MAX).saturating_sub(SPARE_DESCRIPTORS);
+    let usable =
+        limit.and_then(|limit| usize::try_from(limit).ok()).unwrap_or(usize::MAX).saturating_sub(SPARE_DESCRIPTORS);
     let lanes = parallel.min(usable / DESCRIPTORS_TO_START).max(1);
     (lanes, usable.saturating_sub(lanes * DESCRIPTORS_TO_START) / DESCRIPTORS_TO_KEEP)
 }

@@ -24,7 +24,8 @@ impl Progress {
         if workers < 2 || !io::stderr().is_terminal() {
             return Self(None);
         }
-        let style = ProgressStyle::with_template("{bar:30} {pos}/{len} workers").unwrap_or_else(|_| ProgressStyle::default_bar());
+        let style = ProgressStyle::with_template("{bar:30} {pos}/{len} workers")
+            .unwrap_or_else(|_| ProgressStyle::default_bar());
         let bar = ProgressBar::new(workers as u64).with_style(style);
         bar.tick();
         Self(Some(bar))
@@ -118,7 +119,8 @@ impl Row {
     fn of(worker: &Worker, checked: &Checked) -> Self {
         let verdict = &checked.verdict;
         let sized = verdict.binding().and_then(|budget| Some((budget, budget.size?.max(1))));
-        let bar = sized.map(|(budget, size)| text::bar(size.saturating_sub(budget.available), budget.demand, size, BAR_CELLS));
+        let bar = sized
+            .map(|(budget, size)| text::bar(size.saturating_sub(budget.available), budget.demand, size, BAR_CELLS));
         Self {
             worker: worker.id.to_string(),
             decision: verdict.decision,

@@ -27,7 +27,11 @@ pub(super) fn quote(path: &str) -> Result<String, Trouble> {
         return Err(Trouble::UnquotableName);
     }
     let path = path.replace('/', "\\");
-    let escaped = path.strip_prefix("~\\").unwrap_or(&path).chars().flat_map(|c| [" &|<>()^,;=".contains(c).then_some('^'), Some(c)]);
+    let escaped = path
+        .strip_prefix("~\\")
+        .unwrap_or(&path)
+        .chars()
+        .flat_map(|c| [" &|<>()^,;=".contains(c).then_some('^'), Some(c)]);
     Ok(escaped.flatten().collect())
 }
 

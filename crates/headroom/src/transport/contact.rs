@@ -8,11 +8,11 @@ use worker_headroom_core::OsFamily;
 use worker_headroom_core::config::Ssh;
 use worker_headroom_core::framing::{GREETING, Hello, Line, NOISE_LIMIT, Target};
 
+use super::cmd_shell;
 use super::failure::{Failure, Trouble};
 use super::launch::{self, Remote};
 use super::receivers::{self, Build};
 use super::session::{self, Session};
-use super::cmd_shell;
 use crate::clock;
 use crate::process::{Caps, Exit, Supervised};
 
@@ -59,7 +59,9 @@ impl<'a> Contact<'a> {
             Remote::Ssh(ssh) => self.through_either_shell(ssh),
             Remote::Exec(_) => self.through_prefix(),
         };
-        opened.map(|session| (session, self.staging)).map_err(|Miss { trouble, said }| Failure { said, ..trouble.into() })
+        opened
+            .map(|session| (session, self.staging))
+            .map_err(|Miss { trouble, said }| Failure { said, ..trouble.into() })
     }
 
     fn through_either_shell(&mut self, ssh: &Ssh) -> Result<Session, Miss> {
@@ -67,9 +69,9 @@ impl<'a> Contact<'a> {
             Err(Miss { trouble: Trouble::WrongOs(OsFamily::Windows), .. }) if self.configured_os.is_none() => {
                 self.through_cmd(ssh)
             }
-            Err(first) if first.trouble == Trouble::NoGreeting && self.configured_os.is_none() => {
-                self.through_cmd(ssh).map_err(|second| if second.trouble == Trouble::NoGreeting { first } else { second })
-            }
+            Err(first) if first.trouble == Trouble::NoGreeting && self.configured_os.is_none() => self
+                .through_cmd(ssh)
+                .map_err(|second| if second.trouble == Trouble::NoGreeting { first } else { second }),
             opened => opened,
         }
     }
@@ -78,11 +80,10 @@ impl<'a> Contact<'a> {
     fn through_prefix(&mut self) -> Result<Session, Miss> {
         let direct = self.remote.run(None, self.remote.installed_name(), &["--exchange"])?;
         match self.attempt(direct, Self::await_hello) {
-            Err(Miss { trouble: Trouble::NoGreeting | Trouble::NotInstalled | Trouble::OtherVersion | Trouble::NoConnection, .. })
-                if self.configured_os != Some(OsFamily::Windows) =>
-            {
-                self.through_sh()
-            }
+            Err(Miss {
+                trouble: Trouble::NoGreeting | Trouble::NotInstalled | Trouble::OtherVersion | Trouble::NoConnection,
+                ..
+            }) if self.configured_os != Some(OsFamily::Windows) => self.through_sh(),
             opened => opened,
         }
     }

@@ -85,7 +85,8 @@ impl Trouble {
             ("Bad owner or permissions on", Trouble::SshConfiguration),
         ];
         let said = String::from_utf8_lossy(stderr);
-        let last = SIGNS.iter().filter_map(|(sign, trouble)| Some((said.rfind(sign)?, trouble))).max_by_key(|(at, _)| *at);
+        let last =
+            SIGNS.iter().filter_map(|(sign, trouble)| Some((said.rfind(sign)?, trouble))).max_by_key(|(at, _)| *at);
         match last.map(|(_, trouble)| trouble.clone()) {
             Some(Self::HostKeyChanged) => Self::HostKeyChanged,
             _ if said.contains("Host key verification failed") => Self::HostKeyUnknown,
@@ -115,7 +116,9 @@ impl Trouble {
     fn words(&self) -> (String, String) {
         let say = |cause: &str, next_step: &str| (cause.to_owned(), next_step.to_owned());
         match self {
-            Self::UnknownRoute => say("a remote catalog entry cannot be probed", "Describe it as an ssh or command worker."),
+            Self::UnknownRoute => {
+                say("a remote catalog entry cannot be probed", "Describe it as an ssh or command worker.")
+            }
             Self::ChecksOnly => say("this worker answers checks only", "Reach it by ssh or exec."),
             Self::NoHealthCommand => say("no health command is configured", "Set health_command in the health file."),
             Self::Inexpressible(invalid) => {
@@ -161,16 +164,24 @@ impl Trouble {
                 "the staged receiver does not run on the worker",
                 "Install headroom on the worker, or put a static build in $HEADROOM_RECEIVERS.",
             ),
-            Self::StagingTimedOut => say("staging the receiver took too long", "Check again, or install headroom on the worker."),
-            Self::UploadFailed => say("the receiver could not be uploaded", "Install headroom on the worker, or enable SFTP."),
+            Self::StagingTimedOut => {
+                say("staging the receiver took too long", "Check again, or install headroom on the worker.")
+            }
+            Self::UploadFailed => {
+                say("the receiver could not be uploaded", "Install headroom on the worker, or enable SFTP.")
+            }
             Self::OtherVersion => {
                 say("the worker's headroom does not understand this one", "Install the same version on both.")
             }
             Self::WrongOs(os) => say(&format!("the worker says it runs {os}"), "Correct its os in the configuration."),
-            Self::TimedOut => say("the reply did not finish in time", "Check the worker's load and mounts, or raise --timeout."),
+            Self::TimedOut => {
+                say("the reply did not finish in time", "Check the worker's load and mounts, or raise --timeout.")
+            }
             Self::CutOff => say("the reply was cut off", SEE_VERBOSE),
             Self::Failed => say("the health command failed", SEE_VERBOSE),
-            Self::Flood => say("the worker wrote too much", "Quieten its login scripts, or check which program answers."),
+            Self::Flood => {
+                say("the worker wrote too much", "Quieten its login scripts, or check which program answers.")
+            }
             Self::Replayed => say("the reply answers another request", CHECK_RECEIVER),
             Self::Malformed => say("the reply is not what was asked for", CHECK_RECEIVER),
         }

@@ -104,7 +104,8 @@ impl Adapter {
         storage::Request::decode(&json::canonical(&request), self.os).map_err(Trouble::Inexpressible)?;
         let flags = ["--receive", "--timeout-ms", &timeout_ms.to_string()];
         let deadline = deadline.min(Instant::now() + Duration::from_millis(timeout_ms));
-        let response = self.call(&flags, &request, deadline, |reply, sent| storage::Response::decode(reply, &request, sent))?;
+        let response =
+            self.call(&flags, &request, deadline, |reply, sent| storage::Response::decode(reply, &request, sent))?;
         let mut samples = response.samples.into_iter().peekable();
         let reading = |role: &Role| match samples.next_if(|sample| sample.role == role.alias) {
             Some(sample) => Reading::from(sample),

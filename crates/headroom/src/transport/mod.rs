@@ -11,9 +11,9 @@ mod session;
 use std::process::Command;
 use std::time::{Duration, Instant};
 
-use worker_headroom_core::{OsFamily, framing};
 use worker_headroom_core::config::{Route, Worker};
 use worker_headroom_core::wire::exchange::{Operation, Part};
+use worker_headroom_core::{OsFamily, framing};
 
 pub use self::failure::Failure;
 use self::{contact::Contact, failure::Trouble, launch::Remote, session::Session};
@@ -50,7 +50,13 @@ struct Link {
 impl Connection {
     pub fn new(worker: &Worker) -> Self {
         let link = |remote| {
-            Way::Remote(Box::new(Link { remote, os: worker.os, configured_os: worker.os, executable: None, session: None }))
+            Way::Remote(Box::new(Link {
+                remote,
+                os: worker.os,
+                configured_os: worker.os,
+                executable: None,
+                session: None,
+            }))
         };
         Self(match &worker.route {
             Route::Local => Way::Local,

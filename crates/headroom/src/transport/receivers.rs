@@ -41,7 +41,8 @@ fn candidates(target: Target) -> Vec<PathBuf> {
         beside.map(|beside| beside.join("../lib/headroom")),
     ];
     let names = [format!("headroom-{target}"), format!("headroom-{target}.exe")];
-    let packaged = directories.into_iter().flatten().flat_map(|directory| names.clone().map(|name| directory.join(name)));
+    let packaged =
+        directories.into_iter().flatten().flat_map(|directory| names.clone().map(|name| directory.join(name)));
     let matches = target == Target { os: host::OS, architecture: env::consts::ARCH };
     packaged.chain(own.filter(|_| matches)).collect()
 }

@@ -35,8 +35,15 @@ impl Session {
         emit: &mut dyn FnMut(Part),
     ) -> Result<(), Trouble> {
         let deadline = started + budget;
-        let spent_ms = units::millis(started.elapsed() + self.round_trip.min(clock::until(started + first_patience(operation, budget)) / 4));
-        let request = Request { nonce: clock::nonce()?, spent_ms, budget_ms: units::millis(budget), operation: operation.clone() };
+        let spent_ms = units::millis(
+            started.elapsed() + self.round_trip.min(clock::until(started + first_patience(operation, budget)) / 4),
+        );
+        let request = Request {
+            nonce: clock::nonce()?,
+            spent_ms,
+            budget_ms: units::millis(budget),
+            operation: operation.clone(),
+        };
         let (frame, digest) = request.encode();
         let mut allowance = framing::reply_limit(operation);
         self.child.send(&frame);
@@ -114,7 +121,9 @@ impl Seen {
 
     fn ensure_complete(&self, operation: &Operation) -> Result<(), Trouble> {
         match operation {
-            Operation::Inspect(inspect) if !self.storage || self.pressure != inspect.pressure.is_some() => Err(Trouble::Malformed),
+            Operation::Inspect(inspect) if !self.storage || self.pressure != inspect.pressure.is_some() => {
+                Err(Trouble::Malformed)
+            }
             _ => Ok(()),
         }
     }
