@@ -66,6 +66,7 @@ stage() {
     esac
   fi
   rm -f "$partial"
+  rmdir "$dir" 2>/dev/null
 }
 
 in_each_place() {

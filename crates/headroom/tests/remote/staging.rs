@@ -96,9 +96,7 @@ fn with_no_place_it_is_unsupported() {
     let _home = Mount::tmpfs(&scratch, "remote-home", "noexec");
     let sshd = Sshd::with(&scratch, &Setup { prepare, ..Setup::default() });
     fails(&mut check_over(&scratch, &sshd), "unsupported", "no private directory").says("Install headroom");
-    for shared in ["/tmp", "/var/tmp"] {
-        fs::remove_dir(Path::new(shared).join(DIRECTORY)).unwrap();
-    }
+    assert!(!Path::new("/var/tmp").join(DIRECTORY).exists());
 }
 
 #[test]
