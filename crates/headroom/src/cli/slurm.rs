@@ -11,7 +11,7 @@ use super::selection::Selection;
 use crate::Refusal;
 use crate::ops::check::Checker;
 use crate::ops::slurm::{HealthCheck, Outcome};
-use crate::report::{console, json, text};
+use crate::report::{console, events, json, text};
 
 const EXAMPLES: &str = "Examples:
   headroom hook slurm /tmp /scratch --reserve 5%
@@ -56,7 +56,7 @@ pub fn execute(args: Args, globals: Globals) -> Result<u8, Refusal> {
         result["slurm"] = json!({ "action": outcome.action, "dry_run": dry_run });
         json::envelope("hook.slurm", result)
     } else {
-        let summary = text::printable(text::summary(&checker.worker, &outcome.checked));
+        let summary = text::printable(events::headline(&checker.worker, &outcome.checked));
         format!("{} {}: {summary}\n", hook.node, describe(&outcome, dry_run))
     });
     Ok(0)

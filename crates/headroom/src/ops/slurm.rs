@@ -10,7 +10,7 @@ use worker_headroom_core::slurm::{self, Action, Condition, Node};
 use super::check::{Checked, Checker};
 use crate::Refusal;
 use crate::process::{Caps, Exit, Supervised};
-use crate::report::text;
+use crate::report::{events, text};
 use crate::sys::private_file::{Fault, PrivateFile};
 
 /// Two calls and the checks must fit in the 60 s that slurmd allows.
@@ -61,7 +61,7 @@ impl HealthCheck {
         let name = format!("NodeName={}", self.node);
         match action {
             Action::Drain if !self.dry_run => {
-                let summary = text::printable(text::summary(&checker.worker, &checked));
+                let summary = text::printable(events::headline(&checker.worker, &checked));
                 self.scontrol(&["update", &name, "State=DRAIN", &format!("Reason={}", condition.reason(&summary))])?;
             }
             // RESUME would also bring back a node that has gone DOWN since.

@@ -4,11 +4,13 @@ use std::time::{Duration, SystemTime};
 
 use serde_json::{Value, json};
 use worker_headroom_core::alerts::{self, Change, Record, Reset};
+use worker_headroom_core::capacity::Budget;
 use worker_headroom_core::config::Worker;
 use worker_headroom_core::verdict::Verdict;
 use worker_headroom_core::{Health, capacity, pressure};
 
 use super::text::{self, DIM, paint};
+use crate::ops::check::Checked;
 use crate::ops::history::{Recorded, Unrecorded};
 
 /// litai's event.
@@ -61,7 +63,7 @@ pub fn section<'a>(histories: impl Iterator<Item = (&'a Worker, &'a Verdict, &'a
     let unchanged = if suppressed > 0 { format!(" ({suppressed} unchanged)") } else { String::new() };
     let end = if lines.is_empty() { '.' } else { ':' };
     let body: String = lines.iter().map(String::as_str).chain(actions).map(|line| format!("  {line}\n")).collect();
-    format!("{heading}{unchanged}{end}\n{body}")
+    format!("\n{heading}{unchanged}{end}\n{body}")
 }
 
 /// The line of one event in a log: when, what, and what to do.
@@ -83,10 +85,21 @@ pub fn merged_lines(worker: &Worker, verdict: &Verdict, changes: &[Change]) -> V
 
 pub fn reset_line(worker: &Worker, reset: Reset) -> String {
     let why = match reset {
-        Reset::ContextChanged => "the policy or job is another",
+        Reset::ContextChanged => "the policy or the job has changed",
         Reset::Expired => "it was over a day old",
     };
     paint(DIM, format_args!("{}: the alert history was reset ({reset}): {why}", worker.id))
+}
+
+/// The summary of a check, for a reader who has no table beneath it to say whose limit that is.
+pub fn headline(worker: &Worker, checked: &Checked) -> String {
+    let summary = text::summary(worker, checked);
+    let is_its_subject = |budget: &&Budget| budget.kind.is_disk() && summary.starts_with(&text::limit_name(budget));
+    match checked.verdict.binding().filter(is_its_subject).and_then(|budget| budget.roles.split_first()) {
+        Some((role, [])) => format!("{} {summary}", worker.label(role)),
+        Some((role, others)) => format!("{} (+{}) {summary}", worker.label(role), others.len()),
+        None => summary,
+    }
 }
 
 /// RFC 3339, in UTC.

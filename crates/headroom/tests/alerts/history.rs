@@ -142,7 +142,7 @@ fn pressure_shares_the_history_and_may_be_removed() {
     let low_memory = "[defaults.pressure]\nsamples = 2\ninterval = \"20ms\"\nmin_memory = \"900P\"\n";
     let events = |config: &str| {
         let mut check = on_work(&scratch, "check");
-        check.args([".", "--json", "--config"]).arg(scratch.write("pressure.toml", config));
+        check.args([".", "--timeout", "20s", "--json", "--config"]).arg(scratch.write("pressure.toml", config));
         let result = check.arg("--alert-state").arg(&state).run().result();
         assert_eq!(result["alert_history"]["recorded"], true);
         let events = result["events"].as_array().unwrap().iter();

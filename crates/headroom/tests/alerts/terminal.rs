@@ -48,7 +48,7 @@ fn the_table_follows_a_filling_disk_and_fits_the_window() {
     let disk = Mount::tmpfs(&scratch, "disk", "size=100m");
     leave(&disk, 50 << 20);
     let terminal = Terminal::open(&scratch, 130, 20, "disk --reserve 20M");
-    terminal.shows(&["PROCEED", "██████······", "50%", "50 MiB", "TREND", "▁▁▁"]);
+    terminal.shows(&["PROCEED", "█████·····", "50%", "50 MiB", "TREND", "▁▁▁"]);
     leave(&disk, 10 << 20);
     terminal.shows(&["HOLD", "90%", "10 MiB", "critical (escalated"]);
 

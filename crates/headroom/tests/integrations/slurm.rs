@@ -74,11 +74,11 @@ impl<'a> Cluster<'a> {
 #[ignore = "system test"]
 fn slurmd_drains_a_full_node_resumes_it_and_leaves_a_persons_drain() {
     let scratch = Scratch::new();
-    let disk = Mount::tmpfs(&scratch, "disk", "size=4m");
+    let disk = Mount::tmpfs(&scratch, "scratch", "size=4m");
     let top = scratch.path().display();
     let program = format!(
         "#!/bin/sh\ncd {top}\nexport SLURM_CONF={top}/slurm.conf HEADROOM_CONFIG=empty.toml HEADROOM_LEASE_DIR={top}/leases\n\
-         exec {HEADROOM:?} hook slurm disk --state {top}/count >>log 2>&1\n"
+         exec {HEADROOM:?} hook slurm scratch --state {top}/count >>log 2>&1\n"
     );
     Command::new("install").args(["/dev/stdin"]).arg(scratch.join("health-check")).run_with(program).ok();
     let cluster = Cluster::start(&scratch, &format!("HealthCheckProgram={top}/health-check\nHealthCheckInterval=1"));
@@ -92,8 +92,7 @@ fn slurmd_drains_a_full_node_resumes_it_and_leaves_a_persons_drain() {
     };
 
     fill();
-    cluster.reaches("idle+drain|headroom: ");
-    assert!(cluster.node().contains("disk"), "{}", cluster.node());
+    cluster.reaches("idle+drain|headroom: scratch disk: 0 B left");
     free();
     cluster.reaches("idle|none");
 

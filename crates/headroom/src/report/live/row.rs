@@ -6,14 +6,14 @@ use std::time::Duration;
 use anstyle::Style;
 use worker_headroom_core::capacity::Budget;
 use worker_headroom_core::config::Worker;
-use worker_headroom_core::{Alias, Decision, Health, LimitKind, Resource};
+use worker_headroom_core::{Alias, Decision, Health, Resource};
 
 use super::table::{Cell, Column};
 use super::trend::{POINTS, Trend};
 use crate::ops::check::Checked;
 use crate::report::text::{self, DIM};
 
-const BAR_CELLS: usize = 12;
+const BAR_CELLS: usize = 10;
 const LONGEST_LABEL: usize = 24;
 
 const fn column(heading: &'static str, right_aligned: bool, importance: u8) -> Column {
@@ -71,7 +71,9 @@ impl WorkerRows {
         let (word, style) = text::decision_word(verdict.decision);
         *name = plain(worker.id.to_string());
         *state = (word.to_owned(), if health == Health::Warning { text::health_style(health).bold() } else { style });
-        if health != Health::Healthy && (note.0.is_empty() || binding.is_some_and(|budget| budget.health != health)) {
+        if health != Health::Healthy
+            && binding.is_none_or(|budget| budget.health != health || budget.kind.forbids_writing())
+        {
             *note = (text::printable(text::summary(worker, checked)), text::health_style(health));
         }
     }
@@ -86,7 +88,14 @@ impl WorkerRows {
             let amount = text::amount(budget.resource, change.unsigned_abs().try_into().unwrap_or(u64::MAX));
             format!("{}{amount}/min", if change < 0 { '-' } else { '+' })
         });
-        let note = trend.time_left(budget).map(|left| format!("short in about {}", roughly(left)));
+        let note = match (budget.health, budget.deficit(), trend.time_left(budget)) {
+            (Health::Critical, Some(deficit), _) => {
+                (format!("{} short", text::amount(budget.resource, deficit)), style)
+            }
+            (_, _, Some(left)) => (format!("short in {}", roughly(left)), text::health_style(Health::Warning)),
+            (Health::Warning, ..) => ("running low".to_owned(), style),
+            _ => Cell::default(),
+        };
         [
             Cell::default(),
             Cell::default(),
@@ -94,10 +103,10 @@ impl WorkerRows {
             (bar.unwrap_or_default(), style),
             plain(percent.unwrap_or_default()),
             // Padded, so that the columns stay put as the figures move.
-            plain(format!("{:>9}", text::amount(budget.resource, budget.available))),
+            plain(format!("{:>8}", text::amount(budget.resource, budget.available))),
             (format!("{:POINTS$}", trend.sparkline(budget.size)), style),
             (format!("{:>14}", change.unwrap_or_default()), DIM),
-            (note.unwrap_or_default(), text::health_style(Health::Warning)),
+            note,
         ]
     }
 }
@@ -117,11 +126,8 @@ fn label(worker: &Worker, budget: &Budget) -> String {
     if let Some(excess) = roles.chars().count().checked_sub(LONGEST_LABEL).filter(|&excess| excess > 0) {
         roles = std::iter::once('…').chain(roles.chars().skip(excess + 1)).collect();
     }
-    match budget.kind {
-        _ if budget.after_reservations => roles + " (unreserved)",
-        kind if kind == LimitKind::Pool || roles.starts_with(kind.as_str()) => roles,
-        kind => format!("{roles} ({kind})"),
-    }
+    let name = text::limit_name(budget);
+    if name == "disk" || name == roles { roles } else { format!("{roles} ({name})") }
 }
 
 fn roughly(time: Duration) -> String {

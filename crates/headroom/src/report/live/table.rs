@@ -21,7 +21,7 @@ pub fn lines<const N: usize>(columns: &[Column; N], rows: &[[Cell; N]], width: u
     let widths: [usize; N] = std::array::from_fn(|index| {
         rows.iter().map(|row| row[index].0.chars().count()).fold(columns[index].heading.len(), usize::max)
     });
-    let claim = |index: usize| if index == N - 1 { widths[index].min(18) } else { widths[index] };
+    let claim = |index: usize| if index == N - 1 { widths[index].min(12) } else { widths[index] };
     let mut by_importance: Vec<_> = (0..N).filter(|&index| rows.iter().any(|row| !row[index].0.is_empty())).collect();
     by_importance.sort_by_key(|&index| std::cmp::Reverse(columns[index].importance));
     let (mut shown, mut left) = (Vec::new(), width + GAP);
@@ -42,7 +42,13 @@ pub fn lines<const N: usize>(columns: &[Column; N], rows: &[[Cell; N]], width: u
                 false => paint(*style, format_args!("{text:width$}")),
             }
         };
-        shown.iter().map(cell).collect::<Vec<_>>().join(&" ".repeat(GAP))
+        // A row with no figures has room for its note at any width.
+        let last_figure = row[..N - 1].iter().rposition(|(text, _)| !text.is_empty()).unwrap_or(0);
+        let cells: Vec<_> = match row[last_figure + 1..].len() > N / 2 {
+            true => shown.iter().filter(|&&index| index <= last_figure).chain(&[N - 1]).map(cell).collect(),
+            false => shown.iter().map(cell).collect(),
+        };
+        cells.join(&" ".repeat(GAP))
     };
     std::iter::once(&heading).chain(rows).map(line).collect()
 }
