@@ -59,6 +59,7 @@ impl Job {
             if let Some(status) = self.process.try_wait()? {
                 let peak_memory_bytes = self.tree.as_ref().and_then(JobObject::peak_process_memory);
                 return Ok(Event::Ended(Ending {
+                    started: true,
                     status: Status::Exited(status.code().unwrap_or(1)),
                     peak_memory_bytes,
                 }));
