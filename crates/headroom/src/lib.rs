@@ -1,10 +1,23 @@
 //! Tells whether a job will fit on a worker.
+//!
+//! ```
+//! use worker_headroom::{Check, Decision};
+//!
+//! let answer = Check::new().need(".", 1 << 62).run()?;
+//! assert_eq!(answer.verdict.decision, Decision::Hold);
+//! println!("{}", answer.summary);
+//! # Ok::<(), worker_headroom::Refusal>(())
+//! ```
+//!
+//! Directories are measured in a child process, so that a hung mount cannot hang the caller. On Unix that is a
+//! `fork`. On Windows it is the `headroom` program, which must be on `PATH`.
 
 #![allow(dead_code, unused_imports)]
 
 mod cli;
 mod clock;
 mod configuration;
+mod library;
 mod ops;
 mod process;
 mod receiver;
@@ -16,4 +29,8 @@ mod transport;
 
 #[doc(hidden)]
 pub use cli::{command, main};
+pub use library::{Answer, Check};
 pub use refusal::Refusal;
+pub use worker_headroom_core::config::Margin;
+pub use worker_headroom_core::verdict::Verdict;
+pub use worker_headroom_core::{Cause, Decision, Health};

@@ -115,10 +115,6 @@ impl Selection {
 
     /// The same for a command that takes one worker.
     pub fn load_one(&self, paths: &[String]) -> Result<(Worker, Inputs), Refusal> {
-        let Selected { mut workers, inputs, .. } = self.load(paths)?;
-        match (workers.pop(), workers.is_empty()) {
-            (Some(worker), true) => Ok((worker, inputs)),
-            _ => Err(Refusal::usage("this command takes one worker").then("Choose it with one --worker or --ssh.")),
-        }
+        self.load(paths)?.only()
     }
 }

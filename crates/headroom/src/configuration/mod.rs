@@ -36,6 +36,16 @@ pub struct Selected {
     pub inputs: Inputs,
 }
 
+impl Selected {
+    /// The worker of a command that takes only one.
+    pub fn only(mut self) -> Result<(Worker, Inputs), Refusal> {
+        match (self.workers.pop(), self.workers.is_empty()) {
+            (Some(worker), true) => Ok((worker, self.inputs)),
+            _ => Err(Refusal::usage("this command takes one worker").then("Choose it with one --worker or --ssh.")),
+        }
+    }
+}
+
 /// The workers that `sources` select, as `overrides` change them.
 pub fn load(sources: &Sources, mut overrides: Overrides) -> Result<Selected, Refusal> {
     let mut inputs = Inputs::new(overrides.timeout.unwrap_or(Duration::from_secs(5)));

@@ -27,7 +27,10 @@ schema_tag!(TaskOwned = "task-owned");
 /// One worker's paths, receiver and policies.
 #[derive(Clone, Debug, Deserialize)]
 #[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
-#[cfg_attr(feature = "schema", schemars(extend("$id" = "literate-ai/private-worker-health@1")))]
+#[cfg_attr(feature = "schema", schemars(extend(
+    "$id" = "literate-ai/private-worker-health@1",
+    "required" = ["schema", "worker_id", "os_family", "paths", "python_executable", "health_command", "capacity"],
+)))]
 #[serde(deny_unknown_fields)]
 pub struct HealthFile {
     #[serde(rename = "schema")]

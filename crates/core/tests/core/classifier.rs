@@ -1,0 +1,268 @@
+use worker_headroom_core::capacity::{self, CapacityPolicy, Judged, Observation, Question, RoleKind, RolePolicy, Share};
+use worker_headroom_core::evidence::{Reading, Sizes};
+use worker_headroom_core::wire::storage::{Quota, Sample};
+use worker_headroom_core::{Alias, Cause, ContentIdentity, Decision, Health, Identity, LARGEST, Limit, Metric, Size, Status, json};
+
+use crate::*;
+
+const GIB: u64 = 1 << 30;
+
+/// The published example, with no demand or reserve until a test adds one: four roles on 8 GiB free of 100.
+#[derive(Clone, Debug)]
+pub struct Case {
+    pub policy: CapacityPolicy,
+    pub observation: Observation,
+    pub sizes: Sizes,
+    identity: Identity,
+    attempt: u32,
+    now_ms: u64,
+}
+
+impl Case {
+    fn published() -> Self {
+        let worker = litai_worker(WORKERS, HEALTH_LOCAL).unwrap();
+        let observation: Observation = json::decode(OBSERVATION.as_bytes(), 4096).unwrap();
+        let (identity, now_ms) = (worker.policy_identity(), observation.completed_at_ms);
+        Self { policy: worker.capacity, observation, sizes: Sizes::new(), identity, attempt: 0, now_ms }
+    }
+
+    pub fn new() -> Self {
+        let mut case = Self::published();
+        case.policy.roles.iter_mut().for_each(|role| *role = RolePolicy::new(role.role.clone(), role.kind));
+        case
+    }
+
+    fn with(mut self, change: impl FnOnce(&mut Self)) -> Self {
+        change(&mut self);
+        self
+    }
+
+    fn need(self, role: usize, bytes: u64) -> Self {
+        self.with(|case| case.policy.roles[role].additional_bytes = bytes)
+    }
+
+    fn quota(self, role: usize, domain: &str, bytes: Metric) -> Self {
+        let quota = Quota { domain: Alias::known(domain), available_bytes: bytes, available_inodes: Metric::NOT_APPLICABLE };
+        self.with(|case| case.observation.samples[role].quotas.push(quota))
+    }
+
+    fn fail(self, role: usize, status: Status) -> Self {
+        self.with(|case| case.observation.samples[role] = Sample::failed(case.policy.roles[role].role.clone(), status))
+    }
+
+    pub fn judge(&self) -> Judged {
+        let (worker_id, policy) = (&Alias::known("local-1"), &self.policy);
+        let question = Question { worker_id, policy, policy_identity: self.identity, job_identity: None, attempt: self.attempt, now_ms: self.now_ms };
+        capacity::assess(&question, &self.observation, &self.sizes)
+    }
+
+    /// Asserts the decision, the cause, and each finding that is not healthy as `resource:reason`.
+    #[track_caller]
+    fn gives(&self, decision: Decision, cause: Option<Cause>, findings: &[&str]) {
+        let Judged { assessment, cause: found, .. } = self.judge();
+        let alerts = assessment.findings.iter().filter(|finding| finding.health != Health::Healthy);
+        let alerts: Vec<_> = alerts.map(|finding| format!("{}:{}", finding.resource, finding.reason)).collect();
+        assert_eq!((assessment.decision, found, alerts.join(" ")), (decision, cause, findings.join(" ")));
+    }
+
+    #[track_caller]
+    fn proceeds(&self, findings: &[&str]) {
+        self.gives(Decision::Proceed, None, findings);
+    }
+
+    #[track_caller]
+    fn holds(&self, cause: Cause, findings: &[&str]) {
+        self.gives(Decision::Hold, Some(cause), findings);
+    }
+
+    #[track_caller]
+    fn retries(&self, findings: &[&str]) {
+        self.gives(Decision::Retry, Some(Cause::Unknown), findings);
+        self.clone().with(|case| case.attempt = case.policy.maximum_retries).holds(Cause::Unknown, findings);
+    }
+}
+
+#[test]
+fn the_published_example_holds_with_its_findings_in_order() {
+    let assessment = Case::published().judge().assessment;
+    let reasons: Vec<_> = assessment.findings.iter().map(|finding| (finding.resource.as_str(), &*finding.reason)).collect();
+    assert_eq!(
+        reasons,
+        [
+            ("observation", "observation-current"),
+            ("bytes", "capacity-deficit"),
+            ("inodes", "capacity-sufficient"),
+            ("quota", "quota-not-applicable"),
+            ("quota-inodes", "quota-not-applicable"),
+        ]
+    );
+    let bytes = &assessment.findings[1];
+    assert_eq!((bytes.available, bytes.minimum, bytes.deficit), (Some(8_589_934_592), Some(9_663_676_416), Some(GIB)));
+    assert_eq!((assessment.health, assessment.decision, bytes.roles.len()), (Health::Critical, Decision::Hold, 4));
+}
+
+#[test]
+fn evidence_about_anything_else_holds() {
+    let other = ContentIdentity(Identity::of_bytes(b"other"));
+    let case = Case::new().with(|case| {
+        let observation = &mut case.observation;
+        (observation.worker_id, observation.policy_identity, observation.job_identity) = (Alias::known("other"), other, Some(other));
+        observation.completed_at_ms += 5000;
+        observation.expires_at_ms += 1;
+    });
+    let reasons = ["worker-mismatch", "policy-mismatch", "job-mismatch", "future-observation", "probe-window-exceeded", "expiry-exceeds-policy"];
+    case.holds(Cause::Unknown, &reasons.map(|reason| format!("observation:{reason}")).each_ref().map(String::as_str));
+    Case::new().with(|case| case.observation.samples[0].role = Alias::known("a")).holds(Cause::Unknown, &["observation:unexpected-role"]);
+}
+
+#[test]
+fn evidence_is_stale_from_the_moment_it_expires() {
+    Case::new().with(|case| case.now_ms = case.observation.expires_at_ms - 1).proceeds(&[]);
+    Case::new().with(|case| case.now_ms = case.observation.expires_at_ms).retries(&["observation:stale-observation"]);
+}
+
+#[test]
+fn a_timeout_is_a_retry_even_though_it_overran_the_window() {
+    let case = Case::new().fail(0, Status::TimedOut).with(|case| {
+        case.now_ms += 5000;
+        case.observation.completed_at_ms += 5000;
+    });
+    case.retries(&["bytes:probe-timed-out", "inodes:probe-timed-out", "quota:probe-timed-out", "quota-inodes:probe-timed-out"]);
+    assert_eq!(case.judge().budgets[0].roles.len(), 3, "the other roles keep their measurements");
+}
+
+#[test]
+fn a_role_with_no_sample_is_required_evidence() {
+    Case::new().with(|case| drop(case.observation.samples.pop())).retries(&["observation:missing-role"]);
+}
+
+#[test]
+fn inodes_are_required_only_when_the_policy_speaks_of_them() {
+    let inodes = |status| Case::new().with(|case| case.observation.samples[0].available_inodes = Metric::missing(status));
+    inodes(Status::Unsupported).proceeds(&["inodes:probe-unsupported"]);
+    inodes(Status::Unsupported).with(|case| case.policy.roles[0].reserve_inodes = 1).retries(&["inodes:probe-unsupported"]);
+    inodes(Status::NotApplicable).with(|case| case.policy.roles[0].additional_inodes = 9).proceeds(&[]);
+    inodes(Status::NotApplicable).with(|case| case.policy.roles[0].require_inodes = true).retries(&["inodes:probe-not-applicable"]);
+    Case::new().with(|case| case.policy.roles[0].additional_inodes = 500_001).holds(Cause::Job, &["inodes:capacity-deficit"]);
+}
+
+#[test]
+fn an_unread_quota_stays_visible_and_holds_only_if_required() {
+    let case = Case::new().quota(0, "user-a", Metric::missing(Status::Denied));
+    case.proceeds(&["quota:probe-denied"]);
+    case.with(|case| case.policy.roles[0].require_quota = true).retries(&["quota:probe-denied"]);
+}
+
+#[test]
+fn demand_is_summed_once_for_each_limit_with_one_reserve() {
+    let case = |second| Case::new().need(0, 3 * GIB).need(1, second).with(|case| case.policy.roles.iter_mut().for_each(|role| role.reserve_bytes = GIB));
+    case(3 * GIB).proceeds(&[]);
+    case(4 * GIB).proceeds(&["bytes:reserve-margin-low"]);
+    case(4 * GIB + 1).holds(Cause::Job, &["bytes:capacity-deficit"]);
+    case(LARGEST).holds(Cause::Job, &["bytes:demand-exceeds-supported-range"]);
+}
+
+#[test]
+fn room_in_one_domain_cannot_satisfy_another() {
+    let (five, three) = (Metric::measured(5 * GIB), Metric::measured(3 * GIB));
+    let shared_user = Case::new().quota(0, "user-a", five).quota(1, "user-a", five).with(|case| case.policy.warning_headroom_bytes = 0);
+    let case = shared_user.quota(0, "group-a", three).quota(1, "group-b", three);
+    case.clone().need(0, 3 * GIB).need(1, 2 * GIB).proceeds(&[]);
+    case.clone().need(0, 3 * GIB).need(1, 3 * GIB).holds(Cause::Job, &["quota:capacity-deficit"]);
+    case.need(0, 4 * GIB).holds(Cause::Job, &["quota:capacity-deficit"]);
+}
+
+#[test]
+fn a_failed_measurement_keeps_its_demand_in_a_shared_domain() {
+    let case = Case::new().quota(0, "user-a", Metric::measured(2 * GIB)).quota(1, "user-a", Metric::missing(Status::Denied));
+    case.need(1, 3 * GIB).holds(Cause::Job, &["quota:probe-denied", "quota:capacity-deficit"]);
+}
+
+#[test]
+fn conflicting_figures_need_a_recheck() {
+    Case::new().with(|case| case.observation.samples[0].total_bytes = Some(99 * GIB)).retries(&["bytes:conflicting-volume-capacity"]);
+    Case::new().quota(0, "a", Metric::measured(9 * GIB)).quota(1, "a", Metric::NOT_APPLICABLE).retries(&["quota:conflicting-quota-applicability"]);
+}
+
+#[test]
+fn a_critical_finding_holds_only_write_heavy_work() {
+    let short = Case::new().with(|case| case.policy.roles[0].minimum_free_basis_points = 801);
+    short.holds(Cause::Worker, &["bytes:capacity-deficit"]);
+    short.with(|case| case.policy.write_heavy = false).proceeds(&["bytes:capacity-deficit"]);
+}
+
+#[test]
+fn an_exhausted_limit_holds_with_no_demand_and_no_reserve() {
+    let case = Case::new().with(|case| case.observation.samples[0].available_inodes = Metric::measured(0));
+    case.proceeds(&[]);
+    case.with(|case| case.policy.hold_when_exhausted = true).holds(Cause::Worker, &["inodes:capacity-deficit"]);
+}
+
+#[test]
+fn reservations_make_a_worker_busy_and_never_eat_the_reserve() {
+    let case = Case::new().quota(0, "reserved-volume-1", Metric::measured(6 * GIB)).with(|case| {
+        case.policy.roles[0].minimum_free_basis_points = 500;
+        case.policy.warning_headroom_bytes = 0;
+    });
+    case.clone().need(0, GIB).proceeds(&[]);
+    case.clone().need(0, 2 * GIB).holds(Cause::Busy, &["quota:capacity-deficit"]);
+    case.clone().need(0, 4 * GIB).holds(Cause::Job, &["bytes:capacity-deficit", "quota:capacity-deficit"]);
+    assert_eq!(case.need(0, 2 * GIB).fail(1, Status::Denied).judge().cause, Some(Cause::Unknown));
+}
+
+#[test]
+fn a_share_scales_to_a_quota_and_to_the_room_that_reservations_leave_in_it() {
+    let case = Case::new().quota(0, "user-a", Metric::measured(5 * GIB)).quota(0, "reserved-user-a", Metric::measured(3 * GIB)).with(|case| {
+        case.policy.roles[0].reserve_share = Some(Share::points(200));
+        case.sizes.insert(Alias::known("user-a"), Size { bytes: Some(50 * GIB), inodes: None });
+    });
+    let reserves: Vec<_> = case.judge().budgets.iter().map(|budget| budget.reserve).collect();
+    assert_eq!(reserves, [2 * GIB, 0, GIB, GIB]);
+}
+
+#[test]
+fn a_read_only_mount_holds_unless_the_role_is_only_read() {
+    let (cache, output) = (0, 1);
+    let mounted = |role| Case::new().quota(role, "readonly-a", Metric::measured(0));
+    mounted(output).holds(Cause::Worker, &["quota:capacity-deficit"]);
+    mounted(output).with(|case| case.policy.roles[output].read_only = true).proceeds(&[]);
+    mounted(cache).with(|case| case.observation.samples[cache].available_bytes = Metric::measured(0)).proceeds(&[]);
+    mounted(cache).need(cache, 1).holds(Cause::Job, &["quota:capacity-deficit"]);
+}
+
+#[test]
+fn permissions_matter_only_where_there_is_demand() {
+    let case = Case::new().quota(1, "permission-a", Metric::measured(0));
+    case.proceeds(&[]);
+    case.need(1, 1).holds(Cause::Job, &["quota:capacity-deficit"]);
+}
+
+#[test]
+fn memory_is_shared_with_tmpfs_roles_and_spared_the_disk_reserve() {
+    let memory = |limits: Vec<Limit>| {
+        Case::new().with(|case| {
+            let role = Alias::known("z-memory");
+            case.policy.roles.push(RolePolicy { additional_bytes: GIB, reserve_bytes: 50 * GIB, ..RolePolicy::new(role.clone(), RoleKind::Memory) });
+            case.observation.samples.push(Reading::of_limits(role, limits).sample);
+        })
+    };
+    let host = || vec![Limit::of_bytes(Alias::known("memory-a"), 2 * GIB, None)];
+    memory(host()).proceeds(&[]);
+    memory(host()).quota(0, "memory-a", Metric::measured(2 * GIB)).need(0, 2 * GIB).holds(Cause::Job, &["quota:capacity-deficit"]);
+    memory(vec![]).retries(&["quota:probe-not-applicable"]);
+    memory([host(), vec![Limit::missing(Alias::known("memory-b"), Status::Denied)]].concat()).retries(&["quota:probe-denied"]);
+    assert!(!capacity::disk_is_short(&memory(host()).need(4, 9 * GIB).judge().budgets));
+}
+
+#[test]
+fn folding_to_eight_domains_drops_only_what_cannot_bind() {
+    let mut reading = Reading::from(Case::new().observation.samples.remove(0));
+    for name in ["user-a", "user-b", "user-c", "user-d", "user-e"] {
+        reading.add(Limit::of_bytes(Alias::known(name), 9, None));
+        reading.add(Limit::of_bytes(Alias::known(name).reserved(), 1, None));
+    }
+    let sample = reading.to_wire();
+    assert_eq!((sample.quotas.len(), sample.quotas.iter().filter(|quota| quota.domain.is_reserved()).count()), (8, 5));
+    (1..=4).for_each(|n| reading.add(Limit::of_bytes(Alias::known(&format!("group-{n}")), 1, None)));
+    assert_eq!(reading.to_wire().available_bytes.status(), Status::Malformed);
+}

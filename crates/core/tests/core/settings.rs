@@ -1,0 +1,154 @@
+use std::time::Duration;
+
+use worker_headroom_core::capacity::{RoleKind, Share};
+use worker_headroom_core::config::settings::{Configuration, destinations};
+use worker_headroom_core::config::{Margin, Need, Overrides, Place, Route, Worker};
+use worker_headroom_core::{Alias, OsFamily};
+
+const FLEET: &str = r#"
+[defaults]
+reserve = "2%"
+timeout = "5s"
+
+[defaults.roles]
+workspace = { path = "/srv/ci/work", need = "20GiB" }
+cache = { path = "/srv/ci/cache" }
+
+[defaults.cleanup.jobs]
+path = "/srv/ci/work/jobs"
+active = [".running"]
+completed = [".done"]
+
+[workers.here]
+
+[workers."build-[01-40]"]
+ssh = "ci@{worker}.example.org"
+
+[workers.build-07]
+reserve = "1g"
+
+[workers.Mac-1]
+ssh = "mac-1"
+os = "macos"
+roles.workspace.path = "/Users/ci/work"
+
+[workers.pod-7]
+exec = ["kubectl", "exec", "-i", "pod-7", "--"]
+env = ["KUBECONFIG", "TOKEN=CI_TOKEN?"]
+"#;
+
+fn worker(text: &str, name: &str) -> Worker {
+    Configuration::parse(text.as_bytes()).unwrap().worker(&Alias::known(name)).unwrap()
+}
+
+fn local(text: &str, overrides: &Overrides) -> Worker {
+    Configuration::parse(text.as_bytes()).unwrap().local_worker().unwrap().with_overrides(overrides).unwrap()
+}
+
+fn needs(texts: &[&str]) -> Overrides {
+    let needs = texts.iter().map(|text| Need::parse_bytes(text).unwrap()).collect();
+    Overrides { needs, current_directory: Some("/here".into()), ..Overrides::default() }
+}
+
+#[test]
+fn workers_inherit_the_defaults_key_by_key() {
+    assert_eq!(Configuration::parse(FLEET.as_bytes()).unwrap().names().len(), 43);
+    let mac = worker(FLEET, "mac-1");
+    assert_eq!((mac.os, &mac.roles[1].place), (Some(OsFamily::MacOs), &Place::Directory("/Users/ci/work".into())));
+    assert_eq!(mac.capacity.roles[1].additional_bytes, 20 << 30);
+    assert_eq!((mac.capacity.roles[0].kind, mac.capacity.roles[0].reserve_share), (RoleKind::Cache, Some(Share::points(200))));
+    assert_eq!(mac.cleanup.unwrap().roots[0].command, None);
+    let Route::Exec(exec) = worker(FLEET, "pod-7").route else { panic!() };
+    let mappings: Vec<_> = exec.environment.iter().map(|mapping| (&*mapping.name, &*mapping.source_variable, mapping.required)).collect();
+    assert_eq!(mappings, [("KUBECONFIG", "KUBECONFIG", true), ("TOKEN", "CI_TOKEN", false)]);
+}
+
+#[test]
+fn a_workers_own_table_refines_its_range() {
+    let seventh = worker(FLEET, "build-07");
+    assert!(matches!(&seventh.route, Route::Ssh(ssh) if ssh.host == "build-07.example.org"));
+    assert_eq!((seventh.capacity.roles[0].reserve_bytes, seventh.capacity.roles[0].reserve_share), (1 << 30, None));
+}
+
+#[test]
+fn a_file_means_the_same_however_it_was_saved() {
+    let saved = format!("\u{feff}{}", FLEET.replace('\n', "\r\n").replace("20GiB", "20 g").replace("\"5s\"", "5"));
+    assert_eq!(worker(&saved, "here").policy_identity(), worker(FLEET, "here").policy_identity());
+}
+
+#[test]
+fn this_machine_is_the_one_local_worker_or_the_defaults() {
+    assert_eq!(local(FLEET, &Overrides::default()).id.as_str(), "here");
+    let fleet_only = local("defaults.ssh = '{worker}'\n[workers.a]", &Overrides::default());
+    assert_eq!((fleet_only.id.as_str(), fleet_only.route), ("local", Route::Local));
+    assert!(Configuration::parse(b"[workers.a]\n[workers.b]").unwrap().local_worker().is_err());
+}
+
+#[test]
+fn with_no_directory_the_three_usual_ones_are_measured() {
+    let places: Vec<_> = local("", &needs(&[])).roles.into_iter().map(|role| role.place).collect();
+    assert_eq!(places, [Place::UserCache, Place::Temporary, Place::Directory("/here".into())]);
+}
+
+#[test]
+fn paths_become_numbered_roles_and_repeated_needs_add_up() {
+    let worker = local(FLEET, &needs(&["b=1k", "workspace=5", "/a=b=2", "b=1k", "/srv/ci/cache=7"]));
+    let demand: Vec<_> = worker.capacity.roles.iter().map(|role| (role.role.as_str(), role.additional_bytes)).collect();
+    assert_eq!(demand, [("cache", 7), ("path-1", 2048), ("path-2", 2), ("workspace", 5)]);
+    assert_eq!((&worker.roles[1].place, worker.label(&worker.roles[2].alias)), (&Place::Directory("/here/b".into()), "/a=b"));
+}
+
+#[test]
+fn the_policy_identity_covers_paths_demand_and_user() {
+    let as_user = Overrides { as_user: Some("ci".into()), ..needs(&["a=1"]) };
+    let reserve = Overrides { reserve: Some(Margin::Bytes(0)), ..needs(&["a=1"]) };
+    let all = [needs(&["a=1"]), needs(&["a=2"]), needs(&["b=1"]), as_user, reserve];
+    let identities: std::collections::BTreeSet<_> = all.iter().map(|flags| local("", flags).policy_identity()).collect();
+    assert_eq!(identities.len(), all.len());
+}
+
+#[test]
+fn default_margins_suit_a_small_tmpfs_and_a_large_array() {
+    let reserve = local("", &needs(&[])).capacity.roles[0].reserve_share.unwrap();
+    assert_eq!([reserve.of(100 << 20), reserve.of(100 << 40)], [2 << 20, 10 << 30]);
+}
+
+#[test]
+fn the_deadline_makes_room_for_pressure_unless_it_is_given() {
+    assert_eq!(local("", &Overrides { pressure: true, ..needs(&[]) }).deadline_ms, 6000);
+    let hurried = Overrides { pressure: true, timeout: Some(Duration::from_millis(500)), ..needs(&[]) };
+    let error = Configuration::default().local_worker().unwrap().with_overrides(&hurried).unwrap_err();
+    assert_eq!(error.to_string(), "--timeout: must be longer than the pressure window, 1s");
+}
+
+#[test]
+fn one_host_by_two_routes_is_two_workers() {
+    let patterns = ["h:[1-2]", "h:1", "ci@h", "h-2"].map(String::from);
+    let workers = Configuration::default().ssh_workers(&destinations(&patterns).unwrap()).unwrap();
+    assert_eq!(workers.iter().map(|worker| worker.id.as_str()).collect::<Vec<_>>(), ["h", "h-3", "h-4", "h-2"]);
+}
+
+#[test]
+fn mistakes_name_the_key_and_rule_but_not_the_value() {
+    for (text, expected) in [
+        ("[defaults]\nreserv = 'secret'", "defaults: has an unknown key; did you mean reserve?"),
+        ("[defaults]\nreserve = 'secret'", "defaults.reserve: must be a size or a percentage"),
+        ("[defaults]\nreserve = 0.05", "defaults.reserve: must be a size or a percentage"),
+        ("\n[defaults]\nssh = secret", "line 3: is not TOML"),
+        ("[defaults]\nssh = 'secret'\nssh = 'secret'", "line 3: is not TOML"),
+        ("[workers.'secret name']", "workers: must be a name"),
+        ("[workers.a]\nssh = '-secret'", "workers.a.ssh: must be [USER@]HOST"),
+        ("[workers.a]\nssh = 'secret'\nexec = ['secret']", "only one of"),
+        ("[workers.a]\nexec = ['x']\nenv = ['A=secret value']", "env: must hold the names"),
+        ("[workers.a]\nroles.w.path = 'secret'", "workers.a.roles.w.path: must be absolute"),
+        ("[workers.a]\nroles.w.path = \"C:\\temp\\new-secret\"", "single quotes"),
+        ("[workers.a]\nroles.w = { path = '/secret', need = 1, read_only = true }", "roles.w.read_only"),
+        ("[workers.a]\ncleanup.j.path = '/secret'", "cleanup.j.completed"),
+        ("[workers.a]\npressure.samples = 99", "pressure.samples: must be between 2 and 32"),
+        ("[workers.'a[1-2]']\n[workers.'a[2-3]']", "a2 is named twice"),
+        ("[workers.'a[1-9999]']\n[workers.'b[1-9]']", "at most 10000 workers"),
+    ] {
+        let message = Configuration::parse(text.as_bytes()).unwrap_err().to_string();
+        assert!(message.contains(expected) && !message.contains("secret"), "{text}: {message}");
+    }
+}

@@ -1,0 +1,20 @@
+fn visit(command: &clap::Command, path: &str, each: &mut impl FnMut(&clap::Command, &str)) {
+    each(command, path);
+    for inner in command.get_subcommands().filter(|inner| inner.get_name() != "help") {
+        visit(inner, &format!("{path} {}", inner.get_name()), each);
+    }
+}
+
+#[test]
+fn every_command_has_a_description_and_an_example() {
+    worker_headroom::command().debug_assert();
+    let mut lacking = Vec::new();
+    visit(&worker_headroom::command(), "headroom", &mut |command, path| {
+        let example = command.get_after_help().is_some_and(|text| text.to_string().contains("headroom "));
+        let described = command.get_arguments().all(|argument| argument.is_hide_set() || argument.get_help().is_some());
+        if !(example && described && command.get_about().is_some()) {
+            lacking.push(path.to_owned());
+        }
+    });
+    assert_eq!(lacking, [""; 0]);
+}
