@@ -2,7 +2,7 @@
 
 use crate::capacity::{self, Assessment, Budget, Observation, ObservationSchema, Question};
 use crate::evidence::{Evidence, Fault, Reading};
-use crate::{Alias, Cause, ContentIdentity, Decision, Health, Status, pressure};
+use crate::{Alias, Cause, ContentIdentity, Decision, Health, LimitKind, Status, pressure};
 
 /// When a probe ran, by the controller's clock.
 #[derive(Clone, Copy, Debug)]
@@ -51,6 +51,9 @@ impl Verdict {
             samples: evidence.readings.iter().map(Reading::to_wire).collect(),
         };
         let storage = capacity::assess(question, &observation, &evidence.sizes());
+        let is_stale = question.now_ms >= observation.expires_at_ms;
+        let dated = |finding: pressure::Finding| if is_stale { finding.stale() } else { finding };
+        let pressure = pressure.map(|findings| findings.into_iter().map(dated).collect::<Vec<_>>());
         let pressure_hold = pressure.iter().flatten().filter_map(pressure_cause).max();
         let faults = evidence.readings.iter().filter_map(|reading| Some((reading.sample.role.clone(), reading.fault?)));
         Self {
@@ -58,7 +61,7 @@ impl Verdict {
             cause: storage.cause.max(pressure_hold),
             observation,
             assessment: storage.assessment,
-            budgets: storage.budgets,
+            budgets: without_echoes(storage.budgets),
             pressure,
             faults: faults.collect(),
             ledger: evidence.ledger,
@@ -93,6 +96,20 @@ impl Verdict {
             )
         })
     }
+}
+
+/// A Windows volume is reported twice, as a pool and as a quota. It is one limit.
+fn without_echoes(mut budgets: Vec<Budget>) -> Vec<Budget> {
+    let pools: Vec<_> = budgets.iter().filter(|budget| budget.kind == LimitKind::Pool).cloned().collect();
+    budgets.retain(|budget| {
+        let is_echo_of = |pool: &Budget| {
+            (&pool.roles, pool.available, pool.size, pool.after_reservations)
+                == (&budget.roles, budget.available, budget.size, budget.after_reservations)
+                && pool.health >= budget.health
+        };
+        budget.kind != LimitKind::Quota || !pools.iter().any(is_echo_of)
+    });
+    budgets
 }
 
 fn pressure_cause(finding: &pressure::Finding) -> Option<Cause> {

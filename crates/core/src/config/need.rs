@@ -92,6 +92,8 @@ impl Worker {
     /// The index of the role at `place`, which is added if there is none.
     fn role_at(&mut self, place: Place, typed: Option<&str>) -> Result<usize, Invalid> {
         if let Some(index) = self.roles.iter().position(|role| role.place == place) {
+            let role = &mut self.roles[index];
+            role.typed = role.typed.take().or(typed.map(str::to_owned));
             return Ok(index);
         }
         ensure(self.roles.len() < MOST_ROLES, "", "a worker may have at most 64 roles")?;

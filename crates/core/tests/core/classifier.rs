@@ -1,7 +1,11 @@
-use worker_headroom_core::capacity::{self, CapacityPolicy, Judged, Observation, Question, RoleKind, RolePolicy, Share};
+use worker_headroom_core::capacity::{
+    self, CapacityPolicy, Judged, Observation, Question, RoleKind, RolePolicy, Share,
+};
 use worker_headroom_core::evidence::{Reading, Sizes};
 use worker_headroom_core::wire::storage::{Quota, Sample};
-use worker_headroom_core::{Alias, Cause, ContentIdentity, Decision, Health, Identity, LARGEST, Limit, Metric, Size, Status, json};
+use worker_headroom_core::{
+    Alias, Cause, ContentIdentity, Decision, Health, Identity, LARGEST, Limit, Metric, Size, Status, json,
+};
 
 use crate::*;
 
@@ -42,7 +46,8 @@ impl Case {
     }
 
     fn quota(self, role: usize, domain: &str, bytes: Metric) -> Self {
-        let quota = Quota { domain: Alias::known(domain), available_bytes: bytes, available_inodes: Metric::NOT_APPLICABLE };
+        let quota =
+            Quota { domain: Alias::known(domain), available_bytes: bytes, available_inodes: Metric::NOT_APPLICABLE };
         self.with(|case| case.observation.samples[role].quotas.push(quota))
     }
 
@@ -52,7 +57,14 @@ impl Case {
 
     pub fn judge(&self) -> Judged {
         let (worker_id, policy) = (&Alias::known("local-1"), &self.policy);
-        let question = Question { worker_id, policy, policy_identity: self.identity, job_identity: None, attempt: self.attempt, now_ms: self.now_ms };
+        let question = Question {
+            worker_id,
+            policy,
+            policy_identity: self.identity,
+            job_identity: None,
+            attempt: self.attempt,
+            now_ms: self.now_ms,
+        };
         capacity::assess(&question, &self.observation, &self.sizes)
     }
 
@@ -85,7 +97,8 @@ impl Case {
 #[test]
 fn the_published_example_holds_with_its_findings_in_order() {
     let assessment = Case::published().judge().assessment;
-    let reasons: Vec<_> = assessment.findings.iter().map(|finding| (finding.resource.as_str(), &*finding.reason)).collect();
+    let reasons: Vec<_> =
+        assessment.findings.iter().map(|finding| (finding.resource.as_str(), &*finding.reason)).collect();
     assert_eq!(
         reasons,
         [
@@ -106,13 +119,23 @@ fn evidence_about_anything_else_holds() {
     let other = ContentIdentity(Identity::of_bytes(b"other"));
     let case = Case::new().with(|case| {
         let observation = &mut case.observation;
-        (observation.worker_id, observation.policy_identity, observation.job_identity) = (Alias::known("other"), other, Some(other));
+        (observation.worker_id, observation.policy_identity, observation.job_identity) =
+            (Alias::known("other"), other, Some(other));
         observation.completed_at_ms += 5000;
         observation.expires_at_ms += 1;
     });
-    let reasons = ["worker-mismatch", "policy-mismatch", "job-mismatch", "future-observation", "probe-window-exceeded", "expiry-exceeds-policy"];
+    let reasons = [
+        "worker-mismatch",
+        "policy-mismatch",
+        "job-mismatch",
+        "future-observation",
+        "probe-window-exceeded",
+        "expiry-exceeds-policy",
+    ];
     case.holds(Cause::Unknown, &reasons.map(|reason| format!("observation:{reason}")).each_ref().map(String::as_str));
-    Case::new().with(|case| case.observation.samples[0].role = Alias::known("a")).holds(Cause::Unknown, &["observation:unexpected-role"]);
+    Case::new()
+        .with(|case| case.observation.samples[0].role = Alias::known("a"))
+        .holds(Cause::Unknown, &["observation:unexpected-role"]);
 }
 
 #[test]
@@ -127,7 +150,12 @@ fn a_timeout_is_a_retry_even_though_it_overran_the_window() {
         case.now_ms += 5000;
         case.observation.completed_at_ms += 5000;
     });
-    case.retries(&["bytes:probe-timed-out", "inodes:probe-timed-out", "quota:probe-timed-out", "quota-inodes:probe-timed-out"]);
+    case.retries(&[
+        "bytes:probe-timed-out",
+        "inodes:probe-timed-out",
+        "quota:probe-timed-out",
+        "quota-inodes:probe-timed-out",
+    ]);
     assert_eq!(case.judge().budgets[0].roles.len(), 3, "the other roles keep their measurements");
 }
 
@@ -138,12 +166,19 @@ fn a_role_with_no_sample_is_required_evidence() {
 
 #[test]
 fn inodes_are_required_only_when_the_policy_speaks_of_them() {
-    let inodes = |status| Case::new().with(|case| case.observation.samples[0].available_inodes = Metric::missing(status));
+    let inodes =
+        |status| Case::new().with(|case| case.observation.samples[0].available_inodes = Metric::missing(status));
     inodes(Status::Unsupported).proceeds(&["inodes:probe-unsupported"]);
-    inodes(Status::Unsupported).with(|case| case.policy.roles[0].reserve_inodes = 1).retries(&["inodes:probe-unsupported"]);
+    inodes(Status::Unsupported)
+        .with(|case| case.policy.roles[0].reserve_inodes = 1)
+        .retries(&["inodes:probe-unsupported"]);
     inodes(Status::NotApplicable).with(|case| case.policy.roles[0].additional_inodes = 9).proceeds(&[]);
-    inodes(Status::NotApplicable).with(|case| case.policy.roles[0].require_inodes = true).retries(&["inodes:probe-not-applicable"]);
-    Case::new().with(|case| case.policy.roles[0].additional_inodes = 500_001).holds(Cause::Job, &["inodes:capacity-deficit"]);
+    inodes(Status::NotApplicable)
+        .with(|case| case.policy.roles[0].require_inodes = true)
+        .retries(&["inodes:probe-not-applicable"]);
+    Case::new()
+        .with(|case| case.policy.roles[0].additional_inodes = 500_001)
+        .holds(Cause::Job, &["inodes:capacity-deficit"]);
 }
 
 #[test]
@@ -155,7 +190,12 @@ fn an_unread_quota_stays_visible_and_holds_only_if_required() {
 
 #[test]
 fn demand_is_summed_once_for_each_limit_with_one_reserve() {
-    let case = |second| Case::new().need(0, 3 * GIB).need(1, second).with(|case| case.policy.roles.iter_mut().for_each(|role| role.reserve_bytes = GIB));
+    let case = |second| {
+        Case::new()
+            .need(0, 3 * GIB)
+            .need(1, second)
+            .with(|case| case.policy.roles.iter_mut().for_each(|role| role.reserve_bytes = GIB))
+    };
     case(3 * GIB).proceeds(&[]);
     case(4 * GIB).proceeds(&["bytes:reserve-margin-low"]);
     case(4 * GIB + 1).holds(Cause::Job, &["bytes:capacity-deficit"]);
@@ -165,7 +205,10 @@ fn demand_is_summed_once_for_each_limit_with_one_reserve() {
 #[test]
 fn room_in_one_domain_cannot_satisfy_another() {
     let (five, three) = (Metric::measured(5 * GIB), Metric::measured(3 * GIB));
-    let shared_user = Case::new().quota(0, "user-a", five).quota(1, "user-a", five).with(|case| case.policy.warning_headroom_bytes = 0);
+    let shared_user = Case::new()
+        .quota(0, "user-a", five)
+        .quota(1, "user-a", five)
+        .with(|case| case.policy.warning_headroom_bytes = 0);
     let case = shared_user.quota(0, "group-a", three).quota(1, "group-b", three);
     case.clone().need(0, 3 * GIB).need(1, 2 * GIB).proceeds(&[]);
     case.clone().need(0, 3 * GIB).need(1, 3 * GIB).holds(Cause::Job, &["quota:capacity-deficit"]);
@@ -174,14 +217,20 @@ fn room_in_one_domain_cannot_satisfy_another() {
 
 #[test]
 fn a_failed_measurement_keeps_its_demand_in_a_shared_domain() {
-    let case = Case::new().quota(0, "user-a", Metric::measured(2 * GIB)).quota(1, "user-a", Metric::missing(Status::Denied));
+    let case =
+        Case::new().quota(0, "user-a", Metric::measured(2 * GIB)).quota(1, "user-a", Metric::missing(Status::Denied));
     case.need(1, 3 * GIB).holds(Cause::Job, &["quota:probe-denied", "quota:capacity-deficit"]);
 }
 
 #[test]
 fn conflicting_figures_need_a_recheck() {
-    Case::new().with(|case| case.observation.samples[0].total_bytes = Some(99 * GIB)).retries(&["bytes:conflicting-volume-capacity"]);
-    Case::new().quota(0, "a", Metric::measured(9 * GIB)).quota(1, "a", Metric::NOT_APPLICABLE).retries(&["quota:conflicting-quota-applicability"]);
+    Case::new()
+        .with(|case| case.observation.samples[0].total_bytes = Some(99 * GIB))
+        .retries(&["bytes:conflicting-volume-capacity"]);
+    Case::new()
+        .quota(0, "a", Metric::measured(9 * GIB))
+        .quota(1, "a", Metric::NOT_APPLICABLE)
+        .retries(&["quota:conflicting-quota-applicability"]);
 }
 
 #[test]
@@ -212,10 +261,13 @@ fn reservations_make_a_worker_busy_and_never_eat_the_reserve() {
 
 #[test]
 fn a_share_scales_to_a_quota_and_to_the_room_that_reservations_leave_in_it() {
-    let case = Case::new().quota(0, "user-a", Metric::measured(5 * GIB)).quota(0, "reserved-user-a", Metric::measured(3 * GIB)).with(|case| {
-        case.policy.roles[0].reserve_share = Some(Share::points(200));
-        case.sizes.insert(Alias::known("user-a"), Size { bytes: Some(50 * GIB), inodes: None });
-    });
+    let case = Case::new()
+        .quota(0, "user-a", Metric::measured(5 * GIB))
+        .quota(0, "reserved-user-a", Metric::measured(3 * GIB))
+        .with(|case| {
+            case.policy.roles[0].reserve_share = Some(Share::points(200));
+            case.sizes.insert(Alias::known("user-a"), Size { bytes: Some(50 * GIB), inodes: None });
+        });
     let reserves: Vec<_> = case.judge().budgets.iter().map(|budget| budget.reserve).collect();
     assert_eq!(reserves, [2 * GIB, 0, GIB, GIB]);
 }
@@ -242,15 +294,23 @@ fn memory_is_shared_with_tmpfs_roles_and_spared_the_disk_reserve() {
     let memory = |limits: Vec<Limit>| {
         Case::new().with(|case| {
             let role = Alias::known("z-memory");
-            case.policy.roles.push(RolePolicy { additional_bytes: GIB, reserve_bytes: 50 * GIB, ..RolePolicy::new(role.clone(), RoleKind::Memory) });
+            case.policy.roles.push(RolePolicy {
+                additional_bytes: GIB,
+                reserve_bytes: 50 * GIB,
+                ..RolePolicy::new(role.clone(), RoleKind::Memory)
+            });
             case.observation.samples.push(Reading::of_limits(role, limits).sample);
         })
     };
     let host = || vec![Limit::of_bytes(Alias::known("memory-a"), 2 * GIB, None)];
     memory(host()).proceeds(&[]);
-    memory(host()).quota(0, "memory-a", Metric::measured(2 * GIB)).need(0, 2 * GIB).holds(Cause::Job, &["quota:capacity-deficit"]);
+    memory(host())
+        .quota(0, "memory-a", Metric::measured(2 * GIB))
+        .need(0, 2 * GIB)
+        .holds(Cause::Job, &["quota:capacity-deficit"]);
     memory(vec![]).retries(&["quota:probe-not-applicable"]);
-    memory([host(), vec![Limit::missing(Alias::known("memory-b"), Status::Denied)]].concat()).retries(&["quota:probe-denied"]);
+    memory([host(), vec![Limit::missing(Alias::known("memory-b"), Status::Denied)]].concat())
+        .retries(&["quota:probe-denied"]);
     assert!(!capacity::disk_is_short(&memory(host()).need(4, 9 * GIB).judge().budgets));
 }
 

@@ -31,7 +31,8 @@ fn workers_bindings_and_policies_have_the_published_identities() {
         "01d7c05be6fe6d9158c2f949a9910273563595a3ac8dbaabc3f4cc42741e57bb",
         "f5120e315d51f6aa811a7a6c1db5b13aa4225e196e54cf8ccd9614326e2bd9aa",
     ];
-    for (health, digests) in [(HEALTH_LOCAL, local), (HEALTH_FULL, local), (HEALTH_SSH, ssh), (HEALTH_COMMAND, command)] {
+    for (health, digests) in [(HEALTH_LOCAL, local), (HEALTH_FULL, local), (HEALTH_SSH, ssh), (HEALTH_COMMAND, command)]
+    {
         let worker = litai_worker(WORKERS, health).unwrap();
         assert_eq!([worker.identity, worker.bindings_identity, worker.policy_identity()].map(|id| id.hex()), digests);
     }
@@ -48,7 +49,11 @@ fn the_request_and_observation_round_trip_to_their_published_identities() {
 #[test]
 fn a_changed_command_or_mapping_changes_the_policy() {
     let policy = |health: &str| litai_worker(WORKERS, health).unwrap().policy_identity();
-    for pointer in ["/health_command/command/0", "/health_command/environment/0/name", "/health_command/environment/0/source_variable"] {
+    for pointer in [
+        "/health_command/command/0",
+        "/health_command/environment/0/name",
+        "/health_command/environment/0/source_variable",
+    ] {
         assert_ne!(policy(&with(HEALTH_COMMAND, pointer, json!("OTHER"))), policy(HEALTH_COMMAND), "{pointer}");
     }
 }

@@ -72,8 +72,14 @@ fn one_bad_entry_refuses_the_catalog() {
 
 #[test]
 fn sizes_are_limited() {
-    assert_eq!(litai_worker(WORKERS, HEALTH_LOCAL.to_owned() + &" ".repeat(64 << 10)).unwrap_err().rule, "must be at most 64 KiB");
-    assert_eq!(litai_worker(WORKERS.to_owned() + &" ".repeat(1 << 20), HEALTH_LOCAL).unwrap_err().rule, "must be at most 1 MiB");
+    assert_eq!(
+        litai_worker(WORKERS, HEALTH_LOCAL.to_owned() + &" ".repeat(64 << 10)).unwrap_err().rule,
+        "must be at most 64 KiB"
+    );
+    assert_eq!(
+        litai_worker(WORKERS.to_owned() + &" ".repeat(1 << 20), HEALTH_LOCAL).unwrap_err().rule,
+        "must be at most 1 MiB"
+    );
 }
 
 #[test]

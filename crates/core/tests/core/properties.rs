@@ -29,13 +29,26 @@ fn case() -> impl Strategy<Value = Case> {
     (proptest::collection::vec((policy, sample), ROLES), any::<bool>()).prop_map(move |(roles, hold_when_exhausted)| {
         let mut case = base.clone();
         (case.policy.warning_headroom_bytes, case.policy.hold_when_exhausted) = (30, hold_when_exhausted);
-        for (index, (policy, (volume, bytes, inodes, domain, quota_bytes, quota_inodes))) in roles.into_iter().enumerate() {
+        for (index, (policy, (volume, bytes, inodes, domain, quota_bytes, quota_inodes))) in
+            roles.into_iter().enumerate()
+        {
             let (role, sample) = (&mut case.policy.roles[index], &mut case.observation.samples[index]);
-            (role.additional_bytes, role.additional_inodes, role.reserve_bytes, role.minimum_free_basis_points, role.require_quota) = policy;
+            (
+                role.additional_bytes,
+                role.additional_inodes,
+                role.reserve_bytes,
+                role.minimum_free_basis_points,
+                role.require_quota,
+            ) = policy;
             role.reserve_share = Some(Share::points(role.minimum_free_basis_points / 2));
             sample.volume = Some(Alias::known(&format!("volume-{volume}")));
-            (sample.total_bytes, sample.available_bytes, sample.available_inodes) = (Some(bytes.max(400)), Metric::measured(bytes), inodes);
-            sample.quotas = vec![Quota { domain: Alias::known(domain), available_bytes: quota_bytes, available_inodes: quota_inodes }];
+            (sample.total_bytes, sample.available_bytes, sample.available_inodes) =
+                (Some(bytes.max(400)), Metric::measured(bytes), inodes);
+            sample.quotas = vec![Quota {
+                domain: Alias::known(domain),
+                available_bytes: quota_bytes,
+                available_inodes: quota_inodes,
+            }];
         }
         case
     })

@@ -56,10 +56,14 @@ fn workers_inherit_the_defaults_key_by_key() {
     let mac = worker(FLEET, "mac-1");
     assert_eq!((mac.os, &mac.roles[1].place), (Some(OsFamily::MacOs), &Place::Directory("/Users/ci/work".into())));
     assert_eq!(mac.capacity.roles[1].additional_bytes, 20 << 30);
-    assert_eq!((mac.capacity.roles[0].kind, mac.capacity.roles[0].reserve_share), (RoleKind::Cache, Some(Share::points(200))));
+    assert_eq!(
+        (mac.capacity.roles[0].kind, mac.capacity.roles[0].reserve_share),
+        (RoleKind::Cache, Some(Share::points(200)))
+    );
     assert_eq!(mac.cleanup.unwrap().roots[0].command, None);
     let Route::Exec(exec) = worker(FLEET, "pod-7").route else { panic!() };
-    let mappings: Vec<_> = exec.environment.iter().map(|mapping| (&*mapping.name, &*mapping.source_variable, mapping.required)).collect();
+    let mappings: Vec<_> =
+        exec.environment.iter().map(|mapping| (&*mapping.name, &*mapping.source_variable, mapping.required)).collect();
     assert_eq!(mappings, [("KUBECONFIG", "KUBECONFIG", true), ("TOKEN", "CI_TOKEN", false)]);
 }
 
@@ -95,7 +99,10 @@ fn paths_become_numbered_roles_and_repeated_needs_add_up() {
     let worker = local(FLEET, &needs(&["b=1k", "workspace=5", "/a=b=2", "b=1k", "/srv/ci/cache=7"]));
     let demand: Vec<_> = worker.capacity.roles.iter().map(|role| (role.role.as_str(), role.additional_bytes)).collect();
     assert_eq!(demand, [("cache", 7), ("path-1", 2048), ("path-2", 2), ("workspace", 5)]);
-    assert_eq!((&worker.roles[1].place, worker.label(&worker.roles[2].alias)), (&Place::Directory("/here/b".into()), "/a=b"));
+    assert_eq!(
+        (&worker.roles[1].place, worker.label(&worker.roles[2].alias)),
+        (&Place::Directory("/here/b".into()), "/a=b")
+    );
 }
 
 #[test]
@@ -103,7 +110,8 @@ fn the_policy_identity_covers_paths_demand_and_user() {
     let as_user = Overrides { as_user: Some("ci".into()), ..needs(&["a=1"]) };
     let reserve = Overrides { reserve: Some(Margin::Bytes(0)), ..needs(&["a=1"]) };
     let all = [needs(&["a=1"]), needs(&["a=2"]), needs(&["b=1"]), as_user, reserve];
-    let identities: std::collections::BTreeSet<_> = all.iter().map(|flags| local("", flags).policy_identity()).collect();
+    let identities: std::collections::BTreeSet<_> =
+        all.iter().map(|flags| local("", flags).policy_identity()).collect();
     assert_eq!(identities.len(), all.len());
 }
 

@@ -56,7 +56,8 @@ fn a_response_must_answer_its_request_with_consistent_samples() {
     let request = Request::decode(REQUEST.as_bytes(), OsFamily::Linux).unwrap();
     let sent = Identity::of_bytes(REQUEST.as_bytes());
     let samples = serde_json::from_str::<Value>(OBSERVATION).unwrap()["samples"].take();
-    let quota = |domain: String| with(&samples[0]["quotas"][0].to_string(), "/domain", json!(domain)).parse::<Value>().unwrap();
+    let quota =
+        |domain: String| with(&samples[0]["quotas"][0].to_string(), "/domain", json!(domain)).parse::<Value>().unwrap();
     let good = json!({ "schema": "literate-ai/worker-storage-probe@1", "request_identity": sent, "os_family": "linux", "samples": samples });
     let decode = |text: String| Response::decode(text.as_bytes(), &request, sent);
     assert!(decode(good.to_string()).is_ok());
@@ -81,9 +82,17 @@ fn a_response_must_answer_its_request_with_consistent_samples() {
 
 #[test]
 fn absolute_paths_follow_the_workers_rules() {
-    for (path, on_linux, on_windows) in
-        [("/a", true, false), (r"C:\a", false, true), ("C:a", false, false), (r"\\host\share", false, true), (r"\\host", false, false)]
-    {
-        assert_eq!((OsFamily::Linux.is_absolute(path), OsFamily::Windows.is_absolute(path)), (on_linux, on_windows), "{path}");
+    for (path, on_linux, on_windows) in [
+        ("/a", true, false),
+        (r"C:\a", false, true),
+        ("C:a", false, false),
+        (r"\\host\share", false, true),
+        (r"\\host", false, false),
+    ] {
+        assert_eq!(
+            (OsFamily::Linux.is_absolute(path), OsFamily::Windows.is_absolute(path)),
+            (on_linux, on_windows),
+            "{path}"
+        );
     }
 }

@@ -17,7 +17,7 @@ use clap::{CommandFactory, Parser, Subcommand};
 use worker_headroom_core::wire::storage::REQUEST_VARIABLE;
 
 use crate::report::{console, json, text};
-use crate::{Refusal, process, receiver, sys};
+use crate::{Refusal, configuration, ops, process, receiver, sys};
 
 /// The exit status of a refusal, except under `run`.
 const REFUSED: u8 = 3;
@@ -122,9 +122,18 @@ fn receive(arguments: &[OsString]) -> Option<u8> {
         "--cleanup-investigate" => receiver::cleanup::receive(),
         "--exchange" => receiver::session::receive(rest),
         "--job" => run::remote_job(rest),
-        sys::process::HELPER_FLAG => receiver::serve_helper(rest.first()?.to_str()?, crate::configuration::TASKS),
+        sys::process::HELPER_FLAG => serve_helper(rest.first()?.to_str()?)?,
         _ => return None,
     })
+}
+
+/// Runs the helper task called `name`, reading it from stdin.
+fn serve_helper(name: &str) -> Option<u8> {
+    use receiver::{cleanup, ledger, pressure, storage};
+    let tasks =
+        [storage::TASKS, pressure::TASKS, ledger::TASKS, cleanup::TASKS, configuration::TASKS, ops::history::TASKS];
+    tasks.into_iter().flatten().find(|(known, _)| *known == name)?.1();
+    Some(0)
 }
 
 fn execute(arguments: &[OsString]) -> u8 {

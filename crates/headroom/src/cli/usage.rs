@@ -2,9 +2,11 @@
 
 use std::ffi::OsString;
 
+use clap::ValueEnum;
 use clap::error::{ContextKind, ErrorKind};
 
-use super::{REFUSED, RUN_REFUSED, report_refusal};
+use super::check::output::Format;
+use super::{Globals, REFUSED, RUN_REFUSED, report_refusal};
 use crate::Refusal;
 use crate::report::console;
 
@@ -18,24 +20,25 @@ pub fn explain(error: &clap::Error, arguments: &[OsString]) -> u8 {
         ["cleanup", ..] | ["worker", "cleanup"] => ("worker.cleanup", REFUSED),
         _ => ("worker.health", REFUSED),
     };
+    let formats = words.iter().filter_map(|word| word.strip_prefix("--format="));
+    let mut formats = formats.chain(words.windows(2).filter(|pair| pair[0] == "--format").map(|pair| pair[1]));
+    let format = formats.find_map(|word| Format::from_str(word, false).ok());
     match error.kind() {
         ErrorKind::DisplayHelp | ErrorKind::DisplayVersion => {
             let _ = console::out(&error.render().ansi().to_string());
             // To Nagios, 0 would mean that a check ran and passed.
-            let nagios =
-                words.contains(&"--format=nagios") || words.windows(2).any(|pair| pair == ["--format", "nagios"]);
-            if nagios { REFUSED } else { 0 }
+            return if format == Some(Format::Nagios) { REFUSED } else { 0 };
         }
-        ErrorKind::DisplayHelpOnMissingArgumentOrSubcommand => {
-            console::err(&error.render().ansi().to_string());
-            refused
-        }
+        ErrorKind::DisplayHelpOnMissingArgumentOrSubcommand => console::err(&error.render().ansi().to_string()),
         _ => {
             let json = words.contains(&"--json") || (command.first() == Some(&"worker") && !console::is_terminal());
-            report_refusal(name, &refusal(error), json);
-            refused
+            match format {
+                Some(format) => format.report_refusal(&refusal(error), Globals { json, verbose: false }),
+                None => report_refusal(name, &refusal(error), json),
+            }
         }
     }
+    refused
 }
 
 /// clap's message would repeat the value, which may be a private path or endpoint.

@@ -24,12 +24,3 @@ pub fn serve(operation: &Operation, started: Instant, emit: &mut dyn FnMut(Part)
         Operation::Leases(request) => ledger::serve(request, started, &mut |reply| emit(Part::Leases(reply))),
     }
 }
-
-/// Runs the helper task called `name`, reading it from stdin. `others` are the controller's own tasks.
-pub fn serve_helper(name: &str, others: &[crate::process::TaskEntry]) -> u8 {
-    let mut tasks = [storage::TASKS, pressure::TASKS, ledger::TASKS, cleanup::TASKS, others].into_iter().flatten();
-    tasks.find(|(known, _)| *known == name).map_or(watchdog::BAD_REQUEST, |(_, run)| {
-        run();
-        0
-    })
-}

@@ -29,7 +29,8 @@ fn a_bad_file_is_named_by_its_part_and_not_its_path() {
     let scratch = Scratch::new();
     let check = |path| scratch.headroom().args(["check", "--config"]).arg(path).run().exits(3).omits(PRIVATE);
     check(scratch.join(PRIVATE)).says("the --config file: does not exist");
-    check(scratch.write(PRIVATE, "defaults.timeout = 'private-marker'")).says("the --config file: defaults.timeout: must be a duration");
+    check(scratch.write(PRIVATE, "defaults.timeout = 'private-marker'"))
+        .says("the --config file: defaults.timeout: must be a duration");
     check(scratch.write(PRIVATE, b"# caf\xe9")).says("must be saved as UTF-8");
     check(scratch.write(PRIVATE, "#".repeat(10 << 20))).says("must be at most 1 MiB");
 }
@@ -48,11 +49,21 @@ fn a_fifo_or_device_is_refused_at_once() {
 fn litais_catalog_is_found_where_litai_keeps_it() {
     let scratch = Scratch::new();
     let files = LitaiFiles::new(&scratch);
-    files.command(&scratch).env("LITAI_WORKER_CONFIG", &files.catalog).env("LITAI_CONFIG_DIR", scratch.path()).run().ok();
+    files
+        .command(&scratch)
+        .env("LITAI_WORKER_CONFIG", &files.catalog)
+        .env("LITAI_CONFIG_DIR", scratch.path())
+        .run()
+        .ok();
     files.command(&scratch).env("LITAI_WORKER_CONFIG", " ").env("LITAI_CONFIG_DIR", scratch.join(PRIVATE)).run().ok();
     files.command(&scratch).env("LITAI_CONFIG_DIR", PRIVATE).run().exits(3).says("has no absolute path").omits(PRIVATE);
     if cfg!(unix) {
-        files.command(&scratch).run().exits(3).says("worker.health_input_invalid").says("litai's workers.json: does not exist");
+        files
+            .command(&scratch)
+            .run()
+            .exits(3)
+            .says("worker.health_input_invalid")
+            .says("litai's workers.json: does not exist");
         std::fs::copy(&files.catalog, scratch.dir("home/.config/literate-ai").join("workers.json")).unwrap();
         files.command(&scratch).run().ok();
     }
@@ -62,7 +73,12 @@ fn litais_catalog_is_found_where_litai_keeps_it() {
 fn the_health_file_must_be_the_selected_workers() {
     let scratch = Scratch::new();
     let files = LitaiFiles::new(&scratch);
-    files.command(&scratch).args(["--worker", "ssh-1"]).run().exits(3).says("worker_id: must be the worker that --worker selects");
+    files
+        .command(&scratch)
+        .args(["--worker", "ssh-1"])
+        .run()
+        .exits(3)
+        .says("worker_id: must be the worker that --worker selects");
 }
 
 #[cfg(unix)]
@@ -82,7 +98,13 @@ fn either_file_changing_during_the_measurement_refuses() {
         let scratch = Scratch::new();
         let files = LitaiFiles::new(&scratch);
         let mut health: Value = serde_json::from_slice(&std::fs::read(&files.health).unwrap()).unwrap();
-        let edit_then_answer = json!(["sh", "-c", r#"echo >>"$0"; exec "$@""#, scratch.join(PRIVATE).join(name), crate::support::HEADROOM]);
+        let edit_then_answer = json!([
+            "sh",
+            "-c",
+            r#"echo >>"$0"; exec "$@""#,
+            scratch.join(PRIVATE).join(name),
+            crate::support::HEADROOM
+        ]);
         health["worker_id"] = json!("command-1");
         health["health_command"] = json!({ "schema": "literate-ai/private-worker-storage-command@1", "command": edit_then_answer, "environment": [] });
         std::fs::write(&files.health, health.to_string()).unwrap();

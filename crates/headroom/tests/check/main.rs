@@ -38,12 +38,15 @@ struct LitaiFiles {
 
 impl LitaiFiles {
     fn new(scratch: &Scratch) -> Self {
-        let mut health: Value = serde_json::from_str(include_str!("../../../core/tests/examples/health-local.json")).unwrap();
+        let mut health: Value =
+            serde_json::from_str(include_str!("../../../core/tests/examples/health-local.json")).unwrap();
         (health["paths"], health["os_family"]) = (role_paths(scratch), json!(os_family()));
         for role in health["capacity"]["roles"].as_array_mut().unwrap() {
-            (role["additional_bytes"], role["reserve_bytes"], role["minimum_free_basis_points"]) = (json!(1), json!(0), json!(0));
+            (role["additional_bytes"], role["reserve_bytes"], role["minimum_free_basis_points"]) =
+                (json!(1), json!(0), json!(0));
         }
-        let catalog = scratch.write(format!("{PRIVATE}/workers.json"), include_str!("../../../core/tests/examples/workers.json"));
+        let catalog =
+            scratch.write(format!("{PRIVATE}/workers.json"), include_str!("../../../core/tests/examples/workers.json"));
         Self { catalog, health: scratch.write(format!("{PRIVATE}/health.json"), health.to_string()) }
     }
 

@@ -11,7 +11,8 @@ use crate::{PRIVATE, os_family, role_paths};
 
 pub fn request(scratch: &Scratch) -> Value {
     let mut request: Value = serde_json::from_str(include_str!("../../../core/tests/examples/request.json")).unwrap();
-    (request["paths"], request["os_family"], request["timeout_ms"]) = (role_paths(scratch), json!(os_family()), json!(60_000));
+    (request["paths"], request["os_family"], request["timeout_ms"]) =
+        (role_paths(scratch), json!(os_family()), json!(60_000));
     request
 }
 
@@ -56,7 +57,12 @@ fn bad_flags_and_requests_exit_2_with_no_reply() {
     for timeout in ["0", "60001", "soon"] {
         assert_eq!(receiver(&scratch, timeout).run_with(&good).exits(2).stdout, "");
     }
-    let bad = [String::new(), good.replacen('{', r#"{"nonce":null,"#, 1), good.replacen('{', r#"{"x":1,"#, 1), good.clone() + &" ".repeat(160 << 10)];
+    let bad = [
+        String::new(),
+        good.replacen('{', r#"{"nonce":null,"#, 1),
+        good.replacen('{', r#"{"x":1,"#, 1),
+        good.clone() + &" ".repeat(160 << 10),
+    ];
     for request in bad {
         assert_eq!(receiver(&scratch, "60000").run_with(request).exits(2).omits(PRIVATE).stdout, "");
     }
