@@ -76,11 +76,11 @@ fn only_the_cpus_we_may_use_count() {
 
 fn a_spent_quota_is_a_busy_cpu() {
     let scratch = Scratch::new();
-    let parent = Cgroup::with_cpu(20);
-    let group = parent.child();
-    let _one = Load::of(1, &mut group.shell(&scratch, SPIN));
+    let parent = Cgroup::with_cpu(30);
+    let (jobs, group) = (parent.child(), parent.child());
+    let _one = Load::of(1, &mut jobs.shell(&scratch, SPIN));
     becomes("healthy busy-progressing", "cpu", || group.headroom(&scratch)).ok();
-    let _many = Load::of(5, &mut group.shell(&scratch, SPIN));
+    let _many = Load::of(5, &mut jobs.shell(&scratch, SPIN));
     becomes("warning sustained-load-impact", "cpu", || group.headroom(&scratch)).ok();
 }
 

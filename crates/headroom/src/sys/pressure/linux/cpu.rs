@@ -1,6 +1,7 @@
 //! CPU time and run queues, as far as affinity and cgroup quotas let this process use them.
 
-use std::path::PathBuf;
+use std::collections::{BTreeSet, VecDeque};
+use std::path::{Path, PathBuf};
 
 use rustix::thread::{CpuSet, sched_getaffinity};
 use worker_headroom_core::Status;
@@ -12,36 +13,36 @@ use super::{read, read_if_present};
 
 /// Each costs a read of `/proc`. The newest threads are the likeliest to be busy.
 const MOST_THREADS: usize = 256;
+const MOST_CGROUPS: usize = 32;
 
 pub(super) struct Cpu {
     /// None if it cannot be read, as with more CPUs than a `CpuSet` holds.
     affinity: Option<CpuSet>,
     quotas: Result<Vec<Quota>, Status>,
-    /// Lists the threads of this process's own cgroup.
-    threads: Option<PathBuf>,
+    /// The cgroup whose threads compete with ours: the one with the tightest quota, or else our own.
+    rivals: Option<(Version, PathBuf)>,
 }
 
 /// A cgroup with a CPU quota.
 struct Quota {
     quota_us: u64,
     period_us: u64,
-    stat: PathBuf,
+    directory: PathBuf,
     /// Version 1 keeps CPU time apart from `cpu.stat`, in nanoseconds.
     usage_ns: Option<PathBuf>,
 }
 
 impl Cpu {
     pub fn open(cgroups: &Cgroups) -> Self {
-        let lineage = cgroups.lineage("cpu");
-        let threads = lineage.iter().flatten().find_map(|lineage| {
-            Some(lineage.directories.first()?.join(if lineage.version == Version::V1 {
-                "tasks"
-            } else {
-                "cgroup.threads"
-            }))
-        });
-        let quotas = lineage.and_then(|lineage| lineage.map_or(Ok(Vec::new()), |lineage| quotas(cgroups, &lineage)));
-        Self { affinity: sched_getaffinity(None).ok(), quotas, threads }
+        let affinity = sched_getaffinity(None).ok();
+        let lineage = match cgroups.lineage("cpu") {
+            Ok(Some(lineage)) => lineage,
+            other => return Self { affinity, quotas: other.map(|_| Vec::new()), rivals: None },
+        };
+        let quotas = quotas(cgroups, &lineage);
+        let tightest = quotas.iter().flatten().min_by_key(|quota| quota.cpus()).map(|quota| &quota.directory);
+        let rivals = tightest.or(lineage.directories.first()).map(|directory| (lineage.version, directory.clone()));
+        Self { affinity, quotas, rivals }
     }
 
     /// Everything but memory.
@@ -65,7 +66,7 @@ impl Cpu {
     fn run_queues(&self, stat: &str) -> Vec<RunQueue> {
         let online = procfs::online_cpus(stat).count() as u64;
         let usable = procfs::online_cpus(stat).filter(|cpu| self.may_use(*cpu)).count() as u64;
-        let granted = self.quotas.iter().flatten().map(|quota| quota.quota_us.div_ceil(quota.period_us.max(1)));
+        let granted = self.quotas.iter().flatten().map(Quota::cpus);
         let cpus = granted.fold(usable, u64::min);
         let host = procfs::field(stat, "procs_running").ok().map(|runnable| (runnable, online));
         let own = (cpus < online).then(|| Some((self.runnable_threads()?, cpus))).flatten();
@@ -78,11 +79,25 @@ impl Cpu {
 
     /// The host's count leaves out throttled threads, so these are counted one by one.
     fn runnable_threads(&self) -> Option<u64> {
-        let listed = read(self.threads.as_ref()?).ok()?;
-        let newest = listed.lines().rev().take(MOST_THREADS);
+        let (version, directory) = self.rivals.as_ref()?;
+        let newest = threads_beneath(*version, directory).into_iter().rev().take(MOST_THREADS);
         let stats = newest.filter_map(|thread| read(format!("/proc/{thread}/task/{thread}/stat")).ok());
         Some(stats.filter(|stat| procfs::runnable_on(stat).is_some_and(|cpu| self.may_use(cpu))).count() as u64)
     }
+}
+
+fn threads_beneath(version: Version, top: &Path) -> BTreeSet<u64> {
+    let list = if version == Version::V1 { "tasks" } else { "cgroup.threads" };
+    let (mut threads, mut pending) = (BTreeSet::new(), VecDeque::from([top.to_owned()]));
+    for _ in 0..MOST_CGROUPS {
+        let Some(directory) = pending.pop_front() else { break };
+        threads.extend(read(directory.join(list)).unwrap_or_default().lines().flat_map(procfs::number));
+        let entries = std::fs::read_dir(&directory).into_iter().flatten().flatten();
+        pending.extend(
+            entries.filter(|entry| entry.file_type().is_ok_and(|kind| kind.is_dir())).map(|entry| entry.path()),
+        );
+    }
+    threads
 }
 
 fn quotas(cgroups: &Cgroups, lineage: &Lineage) -> Result<Vec<Quota>, Status> {
@@ -96,7 +111,7 @@ fn quotas(cgroups: &Cgroups, lineage: &Lineage) -> Result<Vec<Quota>, Status> {
         };
         if let Some((quota_us, period_us)) = cap {
             let usage_ns = accounting(cgroups, height);
-            quotas.push(Quota { quota_us, period_us, stat: directory.join("cpu.stat"), usage_ns });
+            quotas.push(Quota { quota_us, period_us, directory: directory.clone(), usage_ns });
         }
     }
     Ok(quotas)
@@ -110,8 +125,13 @@ fn accounting(cgroups: &Cgroups, height: usize) -> Option<PathBuf> {
 }
 
 impl Quota {
+    /// Rounded up, so that one thread alone is never a queue.
+    fn cpus(&self) -> u64 {
+        self.quota_us.div_ceil(self.period_us.max(1))
+    }
+
     fn read(&self) -> Result<CpuQuota, Status> {
-        let stat = read(&self.stat)?;
+        let stat = read(self.directory.join("cpu.stat"))?;
         let used_us = match &self.usage_ns {
             Some(usage) => Some(procfs::number(&read(usage)?)? / 1000),
             None => procfs::field(&stat, "usage_usec").ok(),
