@@ -4,7 +4,7 @@
 mod support;
 
 #[cfg(target_os = "linux")]
-mod flapping;
+mod disks;
 #[cfg(unix)]
 mod guards;
 mod history;

@@ -2,7 +2,7 @@
 
 use std::process::Command;
 
-use crate::flapping::leave;
+use crate::disks::leave;
 use crate::support::mounts::Mount;
 use crate::support::{HEADROOM, Run, Scratch, eventually};
 

@@ -45,3 +45,20 @@ fn a_kill_at_any_moment_leaves_a_whole_file_and_repeats_nothing() {
     let expected = [".alerts.json.lock", ".timing.json.lock", "alerts.json", "timing.json"];
     assert_eq!(names_in(state.parent().unwrap()), expected);
 }
+
+#[test]
+fn a_slow_check_that_was_overtaken_is_refused() {
+    let scratch = Scratch::new();
+    let state = state_path(&scratch);
+    holding(&scratch, &state).args(["--timeout", "30s"]).run().exits(1);
+    // The record is moved to a time that will be past once the slow check has sampled, and is after its start.
+    let mut stored = read_json(&state);
+    let later = stored["recorded_at_ms"].as_u64().unwrap() + 4000;
+    for time in ["started_at_ms", "completed_at_ms", "recorded_at_ms"] {
+        stored[time] = later.into();
+    }
+    std::fs::write(&state, stored.to_string()).unwrap();
+    let slow = scratch.write("slow.toml", "[defaults.pressure]\nsamples = 2\ninterval = \"4s\"\n");
+    holding(&scratch, &state).args(["--timeout", "30s", "--config"]).arg(slow).run().exits(3).says("a later check");
+    assert_eq!(read_json(&state), stored);
+}

@@ -110,3 +110,17 @@ fn a_full_state_directory_is_visible_and_hides_no_hold() {
     assert_eq!(crate::about_bytes(&watched.json_lines()), ["initial critical"]);
     assert_eq!(watched.stderr.matches("no room").count(), 1);
 }
+
+#[test]
+#[ignore = "system test"]
+fn a_state_directory_that_hangs_does_not_keep_back_the_result() {
+    let scratch = Scratch::new();
+    let image = scratch.join("image");
+    Command::new("mkfs.ext4").arg("-q").arg(&image).arg("8M").run().ok();
+    let disk = Mount::new(&scratch.dir("disk"), &["-o", "loop", image.to_str().unwrap()]);
+    let freeze = |flag| Command::new("fsfreeze").arg(flag).arg(disk.path()).run().ok();
+    freeze("--freeze");
+    let ran = crate::holding(&scratch, &disk.join("alerts.json")).run();
+    freeze("--unfreeze");
+    ran.exits(3).says("HOLD").says("did not answer in time");
+}
