@@ -53,7 +53,7 @@ fn a_slow_check_that_was_overtaken_is_refused() {
     holding(&scratch, &state).args(["--timeout", "30s"]).run().exits(1);
     // The record is moved to a time that will be past once the slow check has sampled, and is after its start.
     let mut stored = read_json(&state);
-    let later = stored["recorded_at_ms"].as_u64().unwrap() + 4000;
+    let later = std::time::UNIX_EPOCH.elapsed().unwrap().as_millis() as u64 + 4000;
     for time in ["started_at_ms", "completed_at_ms", "recorded_at_ms"] {
         stored[time] = later.into();
     }
