@@ -38,16 +38,35 @@ is_private() {
   esac
 }
 
-become_staged() {
+is_staged() {
   [ -f "$file" ] && [ ! -h "$file" ] && [ -O "$file" ] && is_private || return
   case $listing in
-    *"$newline"-r?x?-??-*" $size "*) touch -a -c "$file" 2>/dev/null; become "$file" ;;
+    *"$newline"-r?x?-??-*" $size "*) ;;
+    *) return 1 ;;
   esac
 }
 
-digest_of() {
-  sha256sum <"$1" || shasum -a 256 <"$1" || sha256 <"$1" || openssl dgst -sha256 <"$1"
-} 2>/dev/null
+become_staged() {
+  if is_staged; then
+    touch -a -c "$file" 2>/dev/null
+    become "$file"
+  fi
+}
+
+is_intact() {
+  case $({ sha256sum <"$1" || shasum -a 256 <"$1" || sha256 <"$1" || openssl dgst -sha256 <"$1"; } 2>/dev/null) in
+    *"$digest"*) return 0 ;;
+    '') outcome=no-digest ;;
+  esac
+  return 1
+}
+
+download() {
+  say send
+  # The second cat takes what a full disk refused, so that the next place starts in step.
+  head -c "$size" | { cat >"$partial"; cat >/dev/null; } 2>/dev/null
+  is_intact "$partial" && chmod 500 "$partial" && mv -f "$partial" "$file"
+}
 
 stage() {
   mkdir "$dir" 2>/dev/null
@@ -55,18 +74,13 @@ stage() {
   find "$dir" -type f \( -name 'headroom-*' -atime +30 -mtime +30 -o -name 'partial-*' -mtime +0 \) \
     -exec rm -f {} + 2>/dev/null
   partial=$dir/partial-$nonce
+  trap 'rm -f "$partial"; exit' HUP PIPE TERM
   # Running a tiny script shows a full or noexec place before an upload is wasted on it.
   if { echo : >"$partial" && chmod 700 "$partial" && "$partial" </dev/null; } 2>/dev/null; then
-    say send
-    # The second cat takes what a full disk refused, so that the next place starts in step.
-    head -c "$size" | { cat >"$partial"; cat >/dev/null; } 2>/dev/null
-    case $(digest_of "$partial") in
-      *"$digest"*) chmod 500 "$partial" && mv -f "$partial" "$file" && outcome=cannot-run && become_staged ;;
-      '') outcome=no-digest ;;
-    esac
+    if { is_staged && is_intact "$file"; } || download; then outcome=cannot-run; fi
   fi
   rm -f "$partial"
-  rmdir "$dir" 2>/dev/null
+  if [ "$outcome" = cannot-run ]; then become_staged; else rmdir "$dir" 2>/dev/null; fi
 }
 
 in_each_place() {

@@ -45,7 +45,12 @@ pub(super) fn find(installed: Option<&str>, build: Option<&Build>) -> Result<Str
 /// Has an upload verify and publish itself, and then starts it.
 pub(super) fn publish(build: &Build, upload: Nonce) -> String {
     let publish = format!("{DIRECTORY}\\partial-{upload}.exe --exchange publish {}", build.digest);
-    sequence(&[publish, staged(build), format!("echo {MARK}failed {}", StagingFault::CannotRun)])
+    sequence(&[publish, discard(upload), staged(build), format!("echo {MARK}failed {}", StagingFault::CannotRun)])
+}
+
+/// The step that deletes an upload, if it is still there.
+pub(super) fn discard(upload: Nonce) -> String {
+    format!("del {DIRECTORY}\\partial-{upload}.exe")
 }
 
 fn staged(build: &Build) -> String {

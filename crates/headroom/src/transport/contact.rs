@@ -55,7 +55,7 @@ impl<'a> Contact<'a> {
     /// Returns the session, and whether a receiver was staged for it. `likely_os` saves guessing.
     pub fn open(mut self, likely_os: Option<OsFamily>) -> Result<(Session, bool), Failure> {
         let opened = match self.remote {
-            Remote::Ssh(ssh) if likely_os == Some(OsFamily::Windows) => self.through_cmd(ssh),
+            Remote::Ssh(ssh) if likely_os.or(self.configured_os) == Some(OsFamily::Windows) => self.through_cmd(ssh),
             Remote::Ssh(ssh) => self.through_either_shell(ssh),
             Remote::Exec(_) => self.through_prefix(),
         };
@@ -131,7 +131,12 @@ impl<'a> Contact<'a> {
             Ok(finished) if finished.exit == Exit::Code(0) => {
                 return self.attempt(launch::login(ssh, &cmd_shell::publish(&build, name)), Self::await_hello);
             }
-            Ok(_) => Trouble::UploadFailed,
+            Ok(_) => {
+                // Half an upload may be holding the last of a full disk.
+                let discard = launch::login(ssh, &cmd_shell::sequence(&[cmd_shell::discard(name)]));
+                let _ = Supervised::launch(discard, Caps::stdout(NOISE_LIMIT)).map(|mut it| it.finish(self.deadline));
+                Trouble::UploadFailed
+            }
             Err(stop) => self.in_context(stop.into()),
         };
         Err(Miss { trouble, said: sftp.stderr().to_vec() })

@@ -37,6 +37,7 @@ pub(super) enum Trouble {
     LoginRejected,
     UnknownHost,
     ConnectionRefused,
+    TurnedAway,
     NoRoute,
     SshConfiguration,
     NoConnection,
@@ -90,7 +91,10 @@ impl Trouble {
         match last.map(|(_, trouble)| trouble.clone()) {
             Some(Self::HostKeyChanged) => Self::HostKeyChanged,
             _ if said.contains("Host key verification failed") => Self::HostKeyUnknown,
-            trouble => trouble.unwrap_or(Self::NoConnection),
+            Some(trouble) => trouble,
+            // This also follows any failure at a jump host, so it comes last.
+            None if said.contains("exchange_identification") => Self::TurnedAway,
+            None => Self::NoConnection,
         }
     }
 
@@ -106,7 +110,7 @@ impl Trouble {
             NotInstalled | NoBuild(_) | Staging(_) | UploadFailed | OtherVersion => Status::Unsupported,
             NoCredential(_) | HostKeyUnknown | HostKeyChanged | LoginRejected => Status::Denied,
             Launch(_) | SshConfiguration | NoGreeting => Status::Unavailable,
-            UnknownHost | ConnectionRefused | NoRoute | NoConnection => Status::Unreachable,
+            UnknownHost | ConnectionRefused | TurnedAway | NoRoute | NoConnection => Status::Unreachable,
             Silent | StagingTimedOut | TimedOut => Status::TimedOut,
             CredentialsTooLarge | WrongOs(_) | CutOff | Failed | Flood | Replayed | Malformed => Status::Malformed,
         }
@@ -143,6 +147,10 @@ impl Trouble {
             Self::LoginRejected => say("login rejected", "Check the user name, and load an accepted key with ssh-add."),
             Self::UnknownHost => say("host name not found", "Check the name and your SSH configuration."),
             Self::ConnectionRefused => say("connection refused", "Check the port, and that sshd is running."),
+            Self::TurnedAway => say(
+                "the connection was closed before login",
+                "Lower --parallel if a shared server or jump host limits new connections; --verbose says more.",
+            ),
             Self::NoRoute => say("no route to the worker", "Check that it is up, and the network or VPN."),
             Self::SshConfiguration => say("ssh cannot use its configuration", SEE_VERBOSE),
             Self::NoConnection => say("the connection failed", SEE_VERBOSE),
@@ -228,6 +236,7 @@ mod tests {
             ("ssh: connect to host a port 22: No route to host", Trouble::NoRoute),
             ("ssh: connect to host a port 22: Connection timed out", Trouble::Silent),
             ("Idle sessions are timed out.\nci@a: Permission denied (publickey).", Trouble::LoginRejected),
+            ("kex_exchange_identification: read: Connection reset by peer", Trouble::TurnedAway),
             ("something new", Trouble::NoConnection),
         ] {
             assert_eq!(Trouble::of_ssh(said.as_bytes()), trouble, "{said}");

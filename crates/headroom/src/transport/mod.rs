@@ -11,9 +11,10 @@ mod session;
 use std::process::Command;
 use std::time::{Duration, Instant};
 
+use worker_headroom_core::OsFamily;
 use worker_headroom_core::config::{Route, Worker};
+use worker_headroom_core::framing::{self, Hello};
 use worker_headroom_core::wire::exchange::{Operation, Part};
-use worker_headroom_core::{OsFamily, framing};
 
 pub use self::failure::Failure;
 use self::{contact::Contact, failure::Trouble, launch::Remote, session::Session};
@@ -39,25 +40,15 @@ enum Way {
 /// Another copy of `headroom`, and what has been learned about reaching it.
 struct Link {
     remote: Remote,
-    /// As configured, or as an earlier session found it.
-    os: Option<OsFamily>,
     configured_os: Option<OsFamily>,
-    /// What the last receiver was started by.
-    executable: Option<String>,
+    last_hello: Option<Hello>,
     session: Option<Session>,
 }
 
 impl Connection {
     pub fn new(worker: &Worker) -> Self {
-        let link = |remote| {
-            Way::Remote(Box::new(Link {
-                remote,
-                os: worker.os,
-                configured_os: worker.os,
-                executable: None,
-                session: None,
-            }))
-        };
+        let link =
+            |remote| Way::Remote(Box::new(Link { remote, configured_os: worker.os, last_hello: None, session: None }));
         Self(match &worker.route {
             Route::Local => Way::Local,
             Route::Ssh(ssh) => link(Remote::Ssh(ssh.clone())),
@@ -68,7 +59,7 @@ impl Connection {
     }
 
     /// Has the worker do `operation`, within `budget`. First contact may take longer, and then sends
-    /// [`Event::Started`]. Parts that arrived before a failure are verified, and stand.
+    /// [`Event::Started`]. So does a failure that discredits the parts before it.
     pub fn ask(&mut self, operation: &Operation, budget: Duration, on: &mut dyn FnMut(Event)) -> Result<(), Failure> {
         match &mut self.0 {
             Way::Local => {
@@ -93,8 +84,8 @@ impl Connection {
     pub fn command(&self, arguments: &[String]) -> Result<Command, Failure> {
         match &self.0 {
             Way::Remote(link) => {
-                let executable = link.executable.as_deref().unwrap_or(link.remote.installed_name());
-                Ok(link.remote.run(link.os, executable, arguments)?)
+                let hello = link.last_hello.as_ref().ok_or(Trouble::NoGreeting)?;
+                Ok(link.remote.run(Some(hello.os_family), &hello.executable, arguments)?)
             }
             Way::Local | Way::Command(_) | Way::Unsupported => Err(Trouble::ChecksOnly.into()),
         }
@@ -105,33 +96,48 @@ impl Link {
     fn ask(&mut self, operation: &Operation, budget: Duration, on: &mut dyn FnMut(Event)) -> Result<(), Failure> {
         let mut started = Instant::now();
         let line_limit = framing::reply_limit(operation);
-        if let Some(mut session) = self.session.take().filter(|session| session.line_limit >= line_limit) {
+        let mut kept = self.session.take().filter(|session| session.line_limit >= line_limit);
+        loop {
+            let was_kept = kept.is_some();
+            let mut session = match kept.take() {
+                Some(session) => session,
+                None => {
+                    let deadline = started + session::first_patience(operation, budget);
+                    let contact = Contact::new(&self.remote, self.configured_os, deadline, line_limit);
+                    let (session, staged) = contact.open(self.last_hello.as_ref().map(|hello| hello.os_family))?;
+                    self.last_hello = Some(session.hello.clone());
+                    if staged {
+                        on(Event::Started);
+                        started = Instant::now();
+                    }
+                    session
+                }
+            };
             let mut answered = false;
             let outcome = session.ask(operation, started, budget, &mut |part| {
                 answered = true;
                 on(Event::Part(part));
             });
             match outcome {
+                Ok(()) => {
+                    self.session = Some(session);
+                    return Ok(());
+                }
                 // It died while it was idle.
-                Err(Trouble::CutOff) if !answered => {}
-                outcome => return self.keep_if_sound(session, outcome),
+                Err(Trouble::CutOff) if was_kept && !answered => {}
+                Err(trouble) => {
+                    if answered && !earlier_parts_stand(operation, &trouble) {
+                        on(Event::Started);
+                    }
+                    return Err(trouble.heard_from(&session.child));
+                }
             }
         }
-        let patience = session::first_patience(operation, budget);
-        let contact = Contact::new(&self.remote, self.configured_os, started + patience, line_limit);
-        let (mut session, was_first) = contact.open(self.os)?;
-        (self.os, self.executable) = (Some(session.hello.os_family), Some(session.hello.executable.clone()));
-        if was_first {
-            on(Event::Started);
-            started = Instant::now();
-        }
-        let outcome = session.ask(operation, started, budget, &mut |part| on(Event::Part(part)));
-        self.keep_if_sound(session, outcome)
     }
+}
 
-    fn keep_if_sound(&mut self, session: Session, outcome: Result<(), Trouble>) -> Result<(), Failure> {
-        outcome.map_err(|trouble| trouble.heard_from(&session.child))?;
-        self.session = Some(session);
-        Ok(())
-    }
+/// Storage outlives a later step that stalls or dies. Nothing outlives a receiver that breaks the protocol.
+fn earlier_parts_stand(operation: &Operation, trouble: &Trouble) -> bool {
+    let has_later_steps = matches!(operation, Operation::Inspect(it) if it.pressure.is_some() || it.cleanup.is_some());
+    has_later_steps && matches!(trouble, Trouble::TimedOut | Trouble::CutOff)
 }

@@ -138,3 +138,21 @@ fn a_worker_cannot_ask_for_uploads_without_end() {
         "[ $1 = sh ] || exit 127; echo \"@headroom need $(uname -sm)\"; yes '@headroom send' | head -9; cat >/dev/null";
     fails(check(&worker("exec", "", body)).args(["--worker", "w"]), "malformed", "not what was asked for");
 }
+
+#[test]
+fn a_sound_measurement_is_void_if_the_reply_then_breaks_the_protocol() {
+    for edit in ["/ part /p", "s/ end .*/ end sha256:0/"] {
+        let scratch = worker("exec", "$H --exchange", &format!("RECEIVER | sed -u '{edit}'"));
+        fails(check(&scratch).args(["--worker", "w", "--pressure"]), "malformed", "not what was asked for");
+    }
+    let scratch = worker("exec", "$H --exchange", "RECEIVER | sed -u '/ end /d'");
+    fails(check_within(&scratch, "2s").args(["--worker", "w"]), "timed-out", "in time");
+}
+
+#[test]
+fn storage_outlives_a_receiver_that_dies_while_sampling_pressure() {
+    let scratch = worker("exec", "$H --exchange", "RECEIVER | { sed -u '/ part /q'; kill $$; }");
+    let result = check(&scratch).args(["--worker", "w", "--pressure", "--json"]).run().result();
+    assert_eq!(crate::status(&result), "measured");
+    assert_eq!(result["pressure"]["findings"][0]["reason"], "probe-malformed");
+}

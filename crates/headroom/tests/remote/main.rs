@@ -9,6 +9,7 @@ mod support;
 
 mod command;
 mod fleet;
+mod foreign;
 mod hostile;
 mod session;
 mod ssh;

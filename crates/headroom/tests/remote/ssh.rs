@@ -173,7 +173,7 @@ fn each_worker_of_a_range_costs_one_connection() {
 #[test]
 fn a_destination_never_becomes_an_option() {
     let scratch = Scratch::new();
-    for destination in ["-oProxyCommand=touch planted", "-V@host", "user@-V", "a b", "a\nb"] {
+    for destination in ["-oProxyCommand=touch planted", "-V@host", "user@-V", "a b", "a\nb", "a$(b)", "`a`@b"] {
         // With no PATH there is no client, should one of these get through.
         check(&scratch).env("PATH", scratch.join("home")).arg(format!("--ssh={destination}")).run().exits(3);
     }

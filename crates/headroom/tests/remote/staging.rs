@@ -207,6 +207,16 @@ fn another_targets_receiver_is_found_in_each_packaged_place() {
         check().run().ok();
         fs::remove_file(receiver).unwrap();
     }
-    scratch.write(format!("bin/{NAME}"), "\x7fELF for another machine");
-    fails(&mut check(), "unsupported", "does not run");
+}
+
+#[test]
+#[ignore = "system test"]
+fn a_copy_that_cannot_run_is_not_uploaded_again() {
+    let scratch = Scratch::new();
+    let sshd = with_remote_bin(&scratch);
+    install(&scratch, "uname", "echo Linux s390x");
+    install(&scratch, "head", "echo >>~/uploads; exec /usr/bin/head \"$@\"");
+    scratch.write("headroom-s390x-unknown-linux-musl", "\x7fELF for another machine");
+    fails(check_over(&scratch, &sshd).env("HEADROOM_RECEIVERS", scratch.path()), "unsupported", "does not run");
+    assert_eq!(fs::read(sshd.home.join("uploads")).unwrap().len(), 1);
 }
