@@ -170,6 +170,7 @@ impl<'a> Contact<'a> {
             (Remote::Ssh(_), Ok(SSH_FAILED)) => Trouble::of_ssh(child.stderr()),
             (Remote::Exec(_), Ok(Exit::Code(126 | 127))) => Trouble::NotInstalled,
             (Remote::Exec(_), Ok(Exit::Code(1..))) => Trouble::NoConnection,
+            (_, Err(_)) if Instant::now() >= self.deadline => Trouble::TimedOut,
             _ => Trouble::NoGreeting,
         })
     }

@@ -91,20 +91,18 @@ fn much_stderr_fails_only_a_health_command() {
 
 #[test]
 fn a_receiver_that_never_finishes_times_out_and_is_killed() {
-    let stalls = ["", "RECEIVER </dev/null 2>&-;", "exec >&-;"].map(|first| format!("{first} exec sleep 600"));
-    for body in &stalls[..2] {
+    for first in ["", "RECEIVER </dev/null 2>&-;", "exec >&-;"] {
         for (key, receiver) in KINDS {
-            let scratch = worker(key, receiver, &format!("echo $$ >$S/pid; {body}"));
+            let scratch = worker(key, receiver, &format!("echo $$ >$S/pid; {first} exec sleep 600"));
             fails(check_within(&scratch, "1s").args(["--worker", "w"]), "timed-out", "in time");
             eventually("the receiver ends", || has_ended(&scratch, "pid"));
         }
     }
-    check_within(&worker("exec", "", &stalls[2]), "1s").args(["--worker", "w"]).run().exits(2);
 }
 
 #[test]
 fn an_endless_stream_of_stderr_times_out() {
-    let scratch = worker("exec", "", "exec yes >&2");
+    let scratch = worker("exec", "", "yes >&2; exit");
     fails(check_within(&scratch, "500ms").args(["--worker", "w"]), "timed-out", "in time");
 }
 
@@ -143,7 +141,8 @@ fn a_worker_cannot_ask_for_uploads_without_end() {
 fn a_sound_measurement_is_void_if_the_reply_then_breaks_the_protocol() {
     for edit in ["/ part /p", "s/ end .*/ end sha256:0/"] {
         let scratch = worker("exec", "$H --exchange", &format!("RECEIVER | sed -u '{edit}'"));
-        fails(check(&scratch).args(["--worker", "w", "--pressure"]), "malformed", "not what was asked for");
+        let result = check(&scratch).args(["--worker", "w", "--pressure", "--json"]).run().result();
+        assert_eq!(crate::status(&result), "malformed", "{edit}");
     }
     let scratch = worker("exec", "$H --exchange", "RECEIVER | sed -u '/ end /d'");
     fails(check_within(&scratch, "2s").args(["--worker", "w"]), "timed-out", "in time");
