@@ -54,14 +54,25 @@ impl<'a> Ledger<'a> {
     }
 
     /// The needs whose use so far is worth measuring: none, unless it could turn a hold into a start.
+    ///
+    /// litai's requests carry no policy, so for them it always could.
     pub fn worth_crediting(&self, evidence: &Evidence, policy: Option<&CapacityPolicy>) -> Vec<(&'a Entry, usize)> {
-        let Some(policy) = policy.filter(|_| !self.entries.is_empty()) else { return Vec::new() };
-        let budgets = capacity::budgets(policy, &self.apply(evidence.clone(), Some(policy), &Credits::new()));
-        let short: Vec<_> = budgets.iter().filter(|budget| budget.health == Health::Critical).collect();
-        if short.is_empty() || short.iter().any(|budget| !budget.after_reservations) {
+        if self.entries.is_empty() {
             return Vec::new();
         }
-        let binds = |need: &Need| need.limits.iter().any(|limit| short.iter().any(|b| b.limit == limit.reserved()));
+        let left = self.apply(evidence.clone(), policy, &Credits::new());
+        let short: Vec<Alias> = match policy.map(|policy| capacity::budgets(policy, &left)) {
+            Some(budgets) => budgets
+                .into_iter()
+                .filter(|budget| budget.health == Health::Critical)
+                .map(|budget| budget.limit)
+                .collect(),
+            None => evidence.readings.iter().flat_map(limits_of).map(|limit| limit.domain.reserved()).collect(),
+        };
+        if short.is_empty() || !short.iter().all(Alias::is_reserved) {
+            return Vec::new();
+        }
+        let binds = |need: &Need| need.limits.iter().any(|limit| short.contains(&limit.reserved()));
         let held = (0..self.entries.len()).filter(|&at| self.entries[at].state == State::Held && !self.is_mine(at));
         let needs =
             held.flat_map(|at| (0..self.entries[at].record.needs.len()).map(move |need| (self.entries[at], need)));
@@ -86,21 +97,23 @@ impl<'a> Ledger<'a> {
 
     /// Whether this nested job waits for jobs that cannot end, because each waits for a nested job of its own.
     pub fn is_deadlocked(&self, evidence: &Evidence, policy: &CapacityPolicy, credits: &Credits) -> bool {
+        if self.parent.is_none() {
+            return false;
+        }
         let ahead = 0..self.own.unwrap_or(self.entries.len());
         let waiters = ahead.filter(|&at| self.entries[at].state == State::Waiting);
         let stuck: Vec<_> = waiters.flat_map(|at| self.line(self.parents[at])).collect();
         let left = self.apply_only(evidence.clone(), Some(policy), credits, &|at| stuck.contains(&at));
-        self.parent.is_some() && shortfall(policy, &left).is_some_and(|budget| budget.after_reservations)
+        shortfall(policy, &left).is_some_and(|budget| budget.after_reservations)
     }
 
-    /// How many other jobs hold, and how many are ahead in the queue for, any of the limits of `needs`.
-    pub fn rivals(&self, needs: &[Need]) -> (usize, usize) {
+    /// The entries in `state` that count against the viewer on any of the limits of `needs`, oldest first.
+    pub fn rivals(&self, state: State, needs: &[Need]) -> Vec<LeaseId> {
         let wanted = |limit: &Alias| needs.iter().any(|need| need.limits.contains(limit));
-        let count = |state| {
-            let rivals = self.entries.iter().enumerate().filter(|&(at, entry)| entry.state == state && self.counts(at));
-            rivals.filter(|(_, entry)| entry.record.needs.iter().flat_map(|need| &need.limits).any(wanted)).count()
-        };
-        (count(State::Held), count(State::Waiting))
+        let competes =
+            |entry: &Entry| entry.state == state && entry.record.needs.iter().flat_map(|need| &need.limits).any(wanted);
+        let rivals = self.entries.iter().enumerate().filter(|&(at, entry)| self.counts(at) && competes(entry));
+        rivals.map(|(_, entry)| entry.id).collect()
     }
 
     /// The reservations of the jobs that the viewer runs inside.

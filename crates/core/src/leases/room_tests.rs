@@ -75,6 +75,7 @@ fn what_is_written_is_not_charged_twice_and_is_measured_only_when_that_could_hel
     assert!(ledger.shortfall(&free(20), &policy(30), &credit(500)).is_some());
     let measured = |available| ledger.worth_crediting(&free(available), Some(&policy(30))).len();
     assert_eq!([measured(100), measured(50), measured(20)], [0, 1, 0]);
+    assert_eq!(ledger.worth_crediting(&free(100), None).len(), 1);
 }
 
 #[test]

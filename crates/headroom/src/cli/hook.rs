@@ -45,6 +45,7 @@ enum Hook {
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 struct Ci {
+    /// Which end of the job this is
     moment: Moment,
     /// How long to wait for room [default: the configured wait, else 10m while other jobs are in the way]
     #[arg(long, value_name = "DURATION", value_parser = units::parse_duration)]

@@ -6,9 +6,9 @@ use serde_json::json;
 use worker_headroom_core::leases::Term;
 use worker_headroom_core::{Alias, Invalid, units};
 
-use super::Globals;
 use super::run::NOT_ADMITTED;
-use super::selection::Selection;
+use super::selection::{Selected, Selection};
+use super::{Globals, REFUSED, report_refusal};
 use crate::Refusal;
 use crate::ops::check::Checker;
 use crate::ops::lease::{self, Lease};
@@ -67,7 +67,7 @@ struct Acquire {
     selection: Selection,
 }
 
-/// What ends a lease that is never released.
+// What ends a lease that is never released. As a doc comment, this would replace each command's description.
 #[derive(clap::Args)]
 pub(super) struct Tie {
     /// End the lease when this process of the worker ends
@@ -110,8 +110,23 @@ pub fn execute(args: Args, globals: Globals) -> Result<u8, Refusal> {
 }
 
 fn list(args: &List, globals: Globals) -> Result<u8, Refusal> {
-    let mut checker = Checker::new(args.selection.load_one(&[])?.0);
-    let mut entries = lease::list(&mut checker)?;
+    let Selected { workers, is_fleet, .. } = args.selection.load(&[])?;
+    let mut status = 0;
+    for mut checker in workers.into_iter().map(Checker::new) {
+        if is_fleet && !globals.json {
+            let _ = console::out(&format!("{}:\n", checker.worker.id));
+        }
+        // One worker that does not answer must not hide the others.
+        if let Err(refusal) = list_one(&mut checker, args, globals) {
+            report_refusal("lease", &refusal, globals.json);
+            status = REFUSED;
+        }
+    }
+    Ok(status)
+}
+
+fn list_one(checker: &mut Checker, args: &List, globals: Globals) -> Result<(), Refusal> {
+    let mut entries = lease::list(checker)?;
     if !args.show_names {
         entries.iter_mut().flat_map(|entry| &mut entry.needs).for_each(|need| need.directory = None);
     }
@@ -120,7 +135,7 @@ fn list(args: &List, globals: Globals) -> Result<u8, Refusal> {
     } else {
         report::leases::table(&entries)
     });
-    Ok(0)
+    Ok(())
 }
 
 fn acquire(args: Acquire, globals: Globals) -> Result<u8, Refusal> {

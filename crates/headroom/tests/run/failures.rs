@@ -6,6 +6,7 @@ use std::io::{BufRead, BufReader};
 use std::path::PathBuf;
 
 use crate::site::{Job, Site};
+use crate::support::mounts::Mount;
 use crate::support::{Run, eventually};
 
 const GPU: &str = "GPU-01111111-2222-3333-4444-555555555555";
@@ -20,6 +21,12 @@ pub fn path_with_gpus(site: &Site, gpus: &[(&str, u64)]) -> OsString {
         site.scratch.command("install").args(["-D", "source", "tools/nvidia-smi"]).run().ok();
     }
     std::env::join_paths([site.scratch.join("tools"), "/usr/bin".into(), "/bin".into()]).unwrap()
+}
+
+/// A new btrfs filesystem at `disk`.
+pub fn btrfs(site: &Site, size: &str) -> Mount {
+    site.scratch.command("sh").args(["-c", "truncate -s $0 image && mkfs.btrfs -q image", size]).run().ok();
+    Mount::new(&site.scratch.dir("disk"), &["-o", "loop", site.scratch.join("image").to_str().unwrap()])
 }
 
 /// Reads the wrapper's stderr up to the first line that holds `text`.
@@ -122,11 +129,7 @@ fn a_job_that_ran_out_is_run_again_once_there_is_room() {
 #[ignore = "system test"]
 fn an_exhausted_quota_is_named() {
     let site = Site::on_disk();
-    site.scratch.command("sh").args(["-c", "truncate -s 300M image && mkfs.btrfs -q image"]).run().ok();
-    let disk = crate::support::mounts::Mount::new(
-        &site.scratch.dir("disk"),
-        &["-o", "loop", site.scratch.join("image").to_str().unwrap()],
-    );
+    let disk = btrfs(&site, "300M");
     let setup = "btrfs quota enable disk && btrfs subvolume create disk/job && btrfs qgroup limit 16M disk/job";
     site.scratch.command("sh").args(["-c", setup]).run().ok();
     let mut run = site.scratch.headroom();
@@ -181,8 +184,9 @@ fn memory_is_reserved_and_what_is_in_use_is_not_charged_twice() {
     let check = |need| cgroup.headroom(&site).args(["check", "--reserve=0", "--need-memory", need]).run();
     let mut job = Job::start(cgroup.headroom(&site).args(["run", "--need-memory=240M"]));
     check("200M").exits(1);
-    let holder = "dd if=/dev/zero bs=200M count=1 2>/dev/null | { head -c 1 >/dev/null; echo full; echo done; cat >/dev/null <&3; }";
+    let holder = "dd if=/dev/zero bs=200M count=1 2>/dev/null | { head -c 1 >/dev/null; echo full; echo done; cat >/dev/null <&3; :; }";
     assert_eq!(job.obey(&format!("exec 3<&0; {holder}")), "full");
-    check("200M").exits(1);
+    check("170M").exits(1);
+    assert!(!check("210M").exits(1).stdout.starts_with("HOLD  unreserved"), "the memory is not in use");
     check("100M").ok();
 }

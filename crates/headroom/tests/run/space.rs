@@ -190,3 +190,72 @@ fn two_hundred_jobs_with_random_kills_never_fill_the_disk() {
     assert_eq!(site.ledger_files(), [] as [&Path; 0]);
     assert!(load("df")["out_of_space"].as_u64() > Some(0), "the load is too light to prove anything");
 }
+
+#[test]
+#[ignore = "system test"]
+fn a_job_that_names_a_directory_above_another_is_admitted_on_its_credit() {
+    let site = Site::on_tmpfs();
+    let own = site.dir("own");
+    let mut job = Job::start(&mut site.headroom_in(&["run"], &own, 60));
+    job.write(&own.join("output"), 50);
+    site.headroom(&["run"], 45).args(["--", "true"]).run().exits(75);
+    site.headroom(&["run"], 30).args(["--", "true"]).run().ok();
+}
+
+#[test]
+#[ignore = "system test"]
+fn a_clone_is_not_credited() {
+    let site = Site::on_disk();
+    let disk = crate::failures::btrfs(&site, "1G");
+    site.scratch
+        .command("sh")
+        .args(["-c", "mkdir disk/own; head -c 200M /dev/zero >disk/cached; sync -f disk"])
+        .run()
+        .ok();
+    let command = |word, directory: &Path, size| {
+        let mut command = site.scratch.headroom();
+        command.args([word, "--reserve=0", "--need", &need(directory, size)]);
+        command
+    };
+    let mut job = Job::start(&mut command("run", &disk.join("own"), "400M"));
+    assert_eq!(
+        job.obey("for n in 1 2; do cp --reflink=always disk/cached disk/own/$n || echo failed; done; sync -f disk"),
+        ""
+    );
+    command("check", disk.path(), "400M").run().exits(1).says("unreserved");
+}
+
+#[test]
+#[ignore = "system test"]
+fn a_job_whose_probe_hangs_holds_nobody_up() {
+    let site = Site::on_tmpfs();
+    let point = site.scratch.dir("hung");
+    // A FUSE mount whose server never reads a request. It ends when the shell does.
+    let mut server = Job::start(&mut site.scratch.command("env"));
+    let mount = format!(
+        "exec 5<>/dev/fuse; mount -i -t fuse -o fd=5,rootmode=40000,user_id=0,group_id=0 hung {}",
+        point.display()
+    );
+    assert_eq!(server.obey(&format!("{mount} || echo failed")), "");
+    let mut stuck = site.headroom(&["run", "--timeout=1s"], 60);
+    let stuck = Job::launch(stuck.args(["--need", &need(&point, "1M")]));
+    site.headroom(&["run"], 60).args(["--", "true"]).run().ok();
+    let ran = stuck.finish();
+    server.obey("exec 5>&-; umount --lazy --no-canonicalize hung");
+    ran.exits(75);
+    assert!(site.ledger_files().is_empty());
+}
+
+#[test]
+#[ignore = "system test"]
+fn jobs_and_leases_need_no_proc() {
+    let site = Site::on_disk();
+    let script = r#"mount -t tmpfs none /proc && "$0" run "$@" -- echo ran
+        "$0" lease acquire --pid $$ "$@" >/dev/null; "$0" check "$@" >/dev/null; echo $?"#;
+    let mut shell = site.scratch.command("unshare");
+    assert_eq!(
+        shell.args(["--mount", "sh", "-c", script, HEADROOM]).args(site.needs(&site.root, 60)).run().stdout,
+        "ran\n1\n"
+    );
+    eventually("the lease ends with its shell", || site.leases().is_empty());
+}

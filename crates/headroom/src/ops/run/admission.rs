@@ -107,7 +107,7 @@ impl Gate<'_> {
                         progress.waiting(&self.checker.worker, &now, self.left());
                     }
                     (attempt, races) = (0, 0);
-                    if now.obstacle.is_none() {
+                    if matches!(now.obstacle, None | Some(Obstacle::Unmeasured)) {
                         let is_busy = now.cause() == Some(Cause::Busy);
                         sleep(self.left().min(if is_busy { RECHECK_PAUSE / 50 } else { RECHECK_PAUSE }));
                     }
@@ -187,9 +187,9 @@ impl Gate<'_> {
 
     fn is_worth_waiting(&self, so_far: &Admission) -> bool {
         let may_pass = match (&so_far.obstacle, so_far.cause()) {
-            (_, Some(Cause::Unknown)) => false,
+            (None | Some(Obstacle::Unmeasured), Some(Cause::Unknown)) => false,
+            (None | Some(Obstacle::Unmeasured), cause) => !self.terms.waits_only_for_jobs || cause == Some(Cause::Busy),
             (Some(obstacle), _) => self.may_pass(obstacle),
-            (None, cause) => !self.terms.waits_only_for_jobs || cause == Some(Cause::Busy),
         };
         may_pass && !so_far.can_never_fit() && !self.left().is_zero()
     }

@@ -18,7 +18,7 @@ const CREDIT_TIME: Duration = Duration::from_millis(1500);
 
 /// Measures the roles and charges other jobs' reservations to them. It writes nothing.
 ///
-/// With a `policy`, what those jobs have used already is measured too, if the job would otherwise be held.
+/// What those jobs have used already is measured too, unless `policy` shows that it would change nothing.
 pub fn observe(measure: &Measure, policy: Option<&CapacityPolicy>, deadline: Instant) -> Evidence {
     // The ledger comes first. A job that is gone from it has done its writing, and the measurement sees that.
     let (mut evidence, usable) = match Book::read(deadline) {

@@ -12,6 +12,7 @@ mod credit;
 mod lease;
 mod location;
 mod look;
+mod queue;
 mod reserve;
 mod seat;
 mod survey;

@@ -1,6 +1,6 @@
 //! Sets room aside for one job, and waits for it in turn.
 
-use std::fs::{self, File};
+use std::fs::File;
 use std::io;
 use std::path::Path;
 use std::thread::sleep;
@@ -11,17 +11,16 @@ use worker_headroom_core::evidence::Evidence;
 use worker_headroom_core::leases::{
     Credits, Entry, Fate, Kind, Ledger, Need, Obstacle, Record, Reply, Reservation, Reserve, State, needs_of,
 };
-use worker_headroom_core::{Alias, LimitKind};
+use worker_headroom_core::{Alias, LimitKind, Status};
 
 use super::book::Book;
 use super::location::Unusable;
+use super::queue::pause;
 use super::{READING_TIME, credit, look, seat, survey};
 use crate::sys;
 
 /// After this long the ledger's lock is taken to be stuck, and the job goes on without it.
 const TURN_WAIT: Duration = Duration::from_millis(500);
-const TICK: Duration = Duration::from_millis(10);
-const HEARTBEAT: Duration = Duration::from_millis(250);
 
 pub(super) fn reserve(request: &Reserve, started: Instant) -> Result<Reply, Unusable> {
     if seat::entry().is_some_and(|own| own.state == State::Held) {
@@ -38,8 +37,8 @@ pub(super) fn reserve(request: &Reserve, started: Instant) -> Result<Reply, Unus
         };
         match obstacle {
             _ if Instant::now() >= until => return Ok(Reply::Blocked(obstacle)),
-            Obstacle::Room { budget, ahead, .. } if !budget.can_never_fit() => pause(&book, ahead, began, until),
-            Obstacle::Cleanup => pause(&book, 0, began, until),
+            Obstacle::Room { budget, .. } if !budget.can_never_fit() => pause(&book, began, until),
+            Obstacle::Cleanup => pause(&book, began, until),
             _ => return Ok(Reply::Blocked(obstacle)),
         }
     }
@@ -103,19 +102,20 @@ fn weigh(book: &Book, request: &Reserve, measured: &Measured) -> io::Result<Resu
     }
     let needs = needs(&ledger, policy, measured);
     let Some(budget) = shortfall else {
-        let measured = needs.iter().all(|need| !need.limits.is_empty());
+        let hangs = evidence.readings.iter().any(|reading| reading.sample.available_bytes.status() == Status::TimedOut);
+        let measured = !hangs && needs.iter().all(|need| !need.limits.is_empty());
         return Ok(if measured { Ok(needs) } else { Err(Obstacle::Unmeasured) });
     };
     if ledger.is_deadlocked(evidence, policy, credits) {
         return Ok(Err(Obstacle::Deadlock));
     }
-    let (running, ahead) = ledger.rivals(&needs);
+    let [running, ahead] = [State::Held, State::Waiting].map(|state| ledger.rivals(state, &needs).len() as u64);
     if !request.queue || budget.can_never_fit() || !ledger.could_fit_later(evidence, policy) {
         seat::vacate();
     } else if seat::entry().is_none_or(|own| own.record.needs != needs) {
         seat::take(book, State::Waiting, record(request, needs))?;
     }
-    Ok(Err(Obstacle::Room { budget, running: running as u64, ahead: ahead as u64 }))
+    Ok(Err(Obstacle::Room { budget, running, ahead }))
 }
 
 fn needs(ledger: &Ledger<'_>, policy: &CapacityPolicy, measured: &Measured) -> Vec<Need> {
@@ -155,27 +155,4 @@ fn chosen_gpu(evidence: &Evidence, reserved: &[Alias]) -> Option<Alias> {
     let is_gpu = |limit: &&Alias| LimitKind::of(limit) == LimitKind::Gpu;
     let limits = evidence.readings.iter().flat_map(|reading| &reading.sample.quotas).map(|quota| &quota.domain);
     limits.filter(is_gpu).nth(1).and(reserved.iter().find(is_gpu).cloned())
-}
-
-/// Sleeps until another attempt is worth its cost: soon at the head of the queue, and seldom far back.
-fn pause(book: &Book, ahead: u64, attempted: Instant, until: Instant) {
-    let (cost, began) = (attempted.elapsed(), Instant::now());
-    let place = ahead.min(100) as u32;
-    // Room also appears with no change to the ledger, when a file is deleted or a wrapper is killed.
-    let longest = (TICK * 4 * (place + 1)).max(cost * 8).min(Duration::from_secs(2));
-    let changed = || fs::metadata(&book.directory).and_then(|found| found.modified()).ok();
-    let (unchanged, mut wake) = (changed(), (TICK * place).max(TICK));
-    loop {
-        sleep(wake.saturating_sub(began.elapsed()).min(HEARTBEAT).min(until.saturating_duration_since(Instant::now())));
-        seat::beat();
-        if began.elapsed() >= longest || Instant::now() >= until {
-            return;
-        }
-        if began.elapsed() >= wake {
-            if changed() != unchanged {
-                return;
-            }
-            wake += (TICK * place).max(TICK);
-        }
-    }
 }

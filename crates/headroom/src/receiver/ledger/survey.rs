@@ -3,16 +3,19 @@
 use std::collections::BTreeMap;
 use std::fs;
 use std::path::Path;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use serde::{Deserialize, Serialize};
 use worker_headroom_core::Alias;
 use worker_headroom_core::config::Role;
 use worker_headroom_core::leases::{Directory, Reserve};
+use worker_headroom_core::units::millis;
 
+use crate::clock;
 use crate::process::{Helper, Task};
 use crate::receiver::places;
 use crate::sys::ledger::{directory_id, may_share_blocks};
+use crate::sys::storage::claim_slot;
 
 /// Those of a job's directories that exist.
 pub(super) struct Directories {
@@ -22,7 +25,8 @@ pub(super) struct Directories {
 
 /// `None` if a role did not answer, or one with a need is not there.
 pub(super) fn directories(request: &Reserve, deadline: Instant) -> Option<Directories> {
-    let survey = Survey { roles: request.measure.roles.clone(), workspace: request.workspace.clone() };
+    let wait_ms = millis(clock::until(deadline));
+    let survey = Survey { roles: request.measure.roles.clone(), workspace: request.workspace.clone(), wait_ms };
     let mut helper = Helper::start(&survey).ok()?;
     let roles = helper.next(deadline).ok()??;
     let is_there = |role: &Role| !role.place.is_directory() || roles.contains_key(&role.alias);
@@ -32,11 +36,13 @@ pub(super) fn directories(request: &Reserve, deadline: Instant) -> Option<Direct
     survey.roles.iter().filter(is_needed).all(is_there).then_some(Directories { roles, start })
 }
 
-/// Gives the roles' directories, and then the one that the job starts in.
+/// Gives the roles' directories, and then the one that the job starts in, if that is no role's.
 #[derive(Serialize, Deserialize)]
 pub(super) struct Survey {
     roles: Vec<Role>,
     workspace: Option<String>,
+    /// How long to wait for earlier probes of a path to come unstuck.
+    wait_ms: u64,
 }
 
 impl Task for Survey {
@@ -44,10 +50,19 @@ impl Task for Survey {
     type Output = BTreeMap<Alias, Directory>;
 
     fn run(&self, emit: &mut dyn FnMut(Self::Output)) {
-        let role = |role: &Role| Some((role.alias.clone(), describe(&places::directory(&role.place)?)?));
-        emit(self.roles.iter().filter_map(role).collect());
-        let start = places::expand(self.workspace.as_deref().unwrap_or(".")).and_then(|path| describe(&path));
-        emit(start.map(|directory| (Alias::known("start"), directory)).into_iter().collect());
+        let give_up = Instant::now() + Duration::from_millis(self.wait_ms);
+        let roles = self.roles.iter().filter_map(|role| Some((role.alias.clone(), places::directory(&role.place)?)));
+        let roles: Vec<_> = roles.collect();
+        let start = places::expand(self.workspace.as_deref().unwrap_or("."));
+        let start = start.filter(|start| roles.iter().all(|(_, path)| path != start));
+        for paths in [roles, start.map(|path| (Alias::known("start"), path)).into_iter().collect()] {
+            let mut found = BTreeMap::new();
+            for (alias, path) in paths {
+                let Some(_slot) = claim_slot(&path, give_up) else { return };
+                found.extend(describe(&path).map(|directory| (alias, directory)));
+            }
+            emit(found);
+        }
     }
 }
 
