@@ -22,10 +22,14 @@ pub const TASKS: &[TaskEntry] = &[process::entry::<SurveyPlaces>()];
 /// How long one role may keep the roles behind it waiting.
 const PATIENCE: Duration = Duration::from_millis(100);
 
+/// The most time kept back from a hung role, so that even a slow machine can report the others.
+const WIND_UP: Duration = Duration::from_millis(500);
+
 type Outcome = Result<Survey, Failed>;
 
 /// One reading for each role, in order.
 pub fn measure(measure: &Measure, deadline: Instant) -> Vec<Reading> {
+    let deadline = deadline - WIND_UP.min(clock::until(deadline) / 10);
     let places: Vec<_> = measure.roles.iter().map(|role| role.place.clone()).collect();
     let mut outcomes = match measure.as_user.as_deref().map(|name| account::resolve(name, deadline)).transpose() {
         Ok(account) => Probe { places: &places, account, deadline }.survey_all(),
