@@ -32,3 +32,43 @@ fn a_root_outside_the_roles_is_not_scanned() {
     let found = investigation(&site, "--need workspace=1E", 1);
     assert_eq!((found["status"].as_str(), found["scanned_entries"].as_u64()), (Some("bounded-partial"), Some(0)));
 }
+
+#[test]
+fn an_overloaded_worker_gets_a_shallow_scan() {
+    let site = Site::new();
+    site.completed("job", 1);
+    site.file("job/a/b/data", 1);
+    site.configure("[defaults.pressure]\nsamples = 2\ninterval = '10ms'\nmin_memory = '1E'");
+    let found = investigation(&site, "--need workspace=1E", 1);
+    assert_eq!((found["status"].as_str(), found["scanned_entries"].as_u64()), (Some("bounded-partial"), Some(4)));
+    assert_eq!(column(&found["candidates"], "active_use"), ["uncertain"]);
+}
+
+#[cfg(unix)]
+#[test]
+fn a_litai_command_workers_failures_stay_distinct() {
+    let site = Site::new();
+    site.completed("secret", 4096);
+    let reply = "\"$0\" --cleanup-investigate";
+    let substitute = format!("sed s/rerun/RERUN/ | {reply} | sed s/RERUN/rerun/");
+    for (scanner, status) in
+        [(reply, "complete"), (&substitute, "malformed"), ("echo {}", "malformed"), ("exit 1", "unreachable")]
+    {
+        let script = format!(r#"if [ "$1" = --cleanup-investigate ]; then {scanner}; else exec "$0" "$@"; fi"#);
+        let (binary, work) = (site.binary(), site.work());
+        let roles =
+            ["cache", "output", "temp"].map(|role| format!("roles.{role}.path = '{}'\n", work.display())).concat();
+        site.configure(&format!(
+            "[workers.there]\nos = '{}'\nhealth_command = ['sh', '-c', '{script}', '{}']\nenv = ['HEADROOM_LEASE_DIR']\n{roles}",
+            std::env::consts::OS,
+            binary.display()
+        ));
+        assert_eq!(investigation(&site, "--worker there --need workspace=1E", 1)["status"], status);
+        let plan = site.headroom("cleanup plan --worker there").run().omits("secret");
+        if status == "complete" {
+            plan.ok().says("1 target")
+        } else {
+            plan.exits(3).says(status)
+        };
+    }
+}

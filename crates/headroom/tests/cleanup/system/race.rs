@@ -90,7 +90,7 @@ impl Meddler<'_> {
 #[test]
 #[ignore = "system test"]
 fn no_canary_is_ever_lost() {
-    let mut fates = BTreeMap::<String, usize>::new();
+    let (mut fates, mut jobs_run) = (BTreeMap::<String, usize>::new(), 0);
     for round in 1..=ROUNDS {
         let site = Site::on_tmpfs("size=16m");
         site.scratch.dir("work/aside");
@@ -131,9 +131,12 @@ fn no_canary_is_ever_lost() {
 
         let admitted =
             meddler.jobs.into_iter().filter_map(|(mut job, canary)| job.wait().unwrap().success().then_some(canary));
+        let admitted: Vec<_> = admitted.collect();
+        jobs_run += admitted.len();
         let lost: Vec<_> = meddler.canaries.into_iter().chain(admitted).filter(|canary| !canary.exists()).collect();
         assert!(lost.is_empty(), "round {round} lost {lost:?}");
     }
+    assert!(jobs_run > 0, "no job was admitted");
     fates.retain(|_, count| *count > 0);
     assert_eq!(fates.values().sum::<usize>(), ROUNDS as usize * TARGETS);
     assert_eq!(fates.keys().collect::<Vec<_>>(), ["partly removed", "removed", "spared"], "no race was met: {fates:?}");
