@@ -2,6 +2,7 @@
 
 use std::fs::File;
 use std::io::{self, BufRead, BufReader, IsTerminal, Read};
+use std::ops::ControlFlow;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -9,9 +10,11 @@ use worker_headroom_core::cleanup::{Authorization, Proposal, Receipt, Target};
 use worker_headroom_core::config::Worker;
 use worker_headroom_core::units;
 
-use super::selection::Selection;
+use super::selection::{Selected, Selection};
 use super::{Globals, REFUSED, report_refusal};
+use crate::ops::check::Checker;
 use crate::ops::cleanup::{self, Observer, Wishes, refusal};
+use crate::ops::fleet::{self, Sessions};
 use crate::report::cleanup::{self as text, Progress};
 use crate::report::{console, json};
 use crate::{Refusal, clock};
@@ -96,22 +99,30 @@ pub fn execute(args: Args, globals: Globals) -> Result<u8, Refusal> {
 }
 
 fn plan(args: &PlanArgs, globals: Globals) -> Result<u8, Refusal> {
-    let selected = args.selection.load(&[])?;
+    let Selected { workers, is_fleet, inputs } = args.selection.load(&[])?;
     let wishes = Wishes { goal: args.free, with_names: args.show_names && !globals.json };
-    let plan_one = |worker: Worker| {
-        let mut progress = Progress::start();
-        let plan = cleanup::plan(&hurried(worker, &args.selection), wishes, &mut |entries| progress.scanning(entries))?;
-        progress.clear();
-        selected.inputs.ensure_unchanged()?;
-        deliver(&match globals.json {
+    let mut checkers: Vec<_> =
+        workers.into_iter().map(|worker| Checker::new(hurried(worker, &args.selection))).collect();
+    let plan_one = |checker: &mut Checker| {
+        let mut progress = (!is_fleet).then(Progress::start);
+        let plan =
+            cleanup::plan(checker, wishes, &mut |entries| progress.iter_mut().for_each(|line| line.scanning(entries)))?;
+        inputs.ensure_unchanged()?;
+        Ok(match globals.json {
             true => json::envelope(COMMAND, &plan.proposal),
             false => text::plan(&plan, wishes.with_names, clock::now_ms()),
         })
     };
-    let statuses = selected.workers.into_iter().map(plan_one).map(|outcome| {
-        outcome.inspect_err(|refusal| report_refusal(COMMAND, refusal, globals.json)).unwrap_or(REFUSED)
-    });
-    Ok(statuses.max().unwrap_or(REFUSED))
+    let mut status = 0;
+    let print = |_, _: &Worker, output: Result<String, Refusal>| {
+        if let Err(refusal) = output.and_then(|output| deliver(&output)) {
+            report_refusal(COMMAND, &refusal, globals.json);
+            status = REFUSED;
+        }
+        ControlFlow::<()>::Continue(())
+    };
+    let _ = fleet::sweep(&mut checkers, args.selection.parallel, Sessions::Close, plan_one, print);
+    Ok(status)
 }
 
 /// `--timeout` also bounds the scan.

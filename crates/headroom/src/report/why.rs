@@ -8,7 +8,7 @@ use worker_headroom_core::units::{format_bytes, format_count};
 use worker_headroom_core::{Alias, Health, LimitKind};
 
 use super::cleanup::counted;
-use super::text::{BOLD, DIM, bar, health_style, paint, printable};
+use super::text::{BOLD, DIM, bar, health_style, limit_name, paint, printable};
 use crate::ops::why::Account;
 
 const BAR_CELLS: usize = 20;
@@ -121,9 +121,8 @@ impl Page {
         let show = if self.by_inodes { format_count } else { format_bytes };
         if let Some(limit) = binding_limit(account, self.by_inodes) {
             let of_size = limit.size.map(|size| format!(" of {}", show(size))).unwrap_or_default();
-            let unit = if self.by_inodes { " inodes" } else { "" };
-            let (name, left) = (limit_name(limit.kind), show(limit.available));
-            self.heading(format!("The binding limit is {name}: {left}{of_size}{unit} left"));
+            let (name, left) = (limit_name(limit), show(limit.available));
+            self.heading(format!("Binding limit: {name}, with {left}{of_size} left"));
         }
         if account.has_unread_quota {
             self.caution("A quota could not be read, and may be tighter.");
@@ -154,20 +153,6 @@ fn binding_limit(account: &Account, by_inodes: bool) -> Option<&Budget> {
     let limits = account.limits.iter().filter(|limit| limit.resource.counts_inodes() == by_inodes);
     // A project quota shows through as the free space, so on a tie the quota is the cause.
     limits.min_by_key(|limit| (limit.available, limit.kind == LimitKind::Pool))
-}
-
-fn limit_name(kind: LimitKind) -> &'static str {
-    match kind {
-        LimitKind::Pool => "the filesystem's free space",
-        LimitKind::User => "the user quota",
-        LimitKind::Group => "a group quota",
-        LimitKind::Project => "the project quota",
-        LimitKind::Qgroup => "a btrfs qgroup",
-        LimitKind::Quota => "a quota",
-        LimitKind::Memory | LimitKind::Gpu => "memory",
-        LimitKind::ReadOnly => "a read-only mount",
-        LimitKind::Permission => "the directory's permissions",
-    }
 }
 
 fn reserved(entry: &Listed) -> Extent {

@@ -20,7 +20,7 @@ fn the_largest_come_first_and_a_hard_link_counts_once() {
     let names: Vec<_> = tree["children"].as_array().unwrap().iter().map(|node| &node["name"]).collect();
     assert_eq!(names, ["large", "single"]);
     assert_about(&tree["children"][0]["children"][0]["bytes"], 3 * MIB);
-    site.headroom("why work/jobs").run().ok().says("█").says("large/").says("unexplained").says("binding limit");
+    site.headroom("why work/jobs").run().ok().says("█").says("large/").says("unexplained").says("Binding limit");
 }
 
 #[test]

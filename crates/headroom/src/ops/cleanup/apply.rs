@@ -7,6 +7,7 @@ use super::{places, refusal, scan, subject};
 use crate::receiver::cleanup::Applier;
 use crate::report::cleanup::{reason, short_id};
 use crate::sys::interrupt;
+use crate::transport::Connection;
 use crate::{Refusal, clock};
 
 /// Follows a run.
@@ -37,7 +38,7 @@ pub fn apply(
     let subject = subject(worker)?;
     authorization.check_subject(subject, clock::now_ms()).map_err(explain)?;
     let purpose = Purpose::Verify(authorization.target_ids.clone());
-    let present = scan(worker, purpose, true, &mut |entries| observer.scanned(entries))?;
+    let present = scan(worker, &mut Connection::new(worker), purpose, true, &mut |entries| observer.scanned(entries))?;
     let targets = authorization.check_targets(subject, present).map_err(explain)?;
     let mut applier = Applier::new(subject.cleanup, &places(worker));
 

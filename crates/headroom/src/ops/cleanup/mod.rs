@@ -11,6 +11,7 @@ use worker_headroom_core::config::{Place, Worker};
 use worker_headroom_core::wire::exchange::{Operation, Part};
 
 pub use self::apply::{Observer, apply, ensure_local};
+use super::check::Checker;
 use crate::transport::{Connection, Event, Failure};
 use crate::{Refusal, clock};
 
@@ -34,10 +35,11 @@ pub fn refusal(message: impl std::fmt::Display) -> Refusal {
 }
 
 /// Scans with the policy's whole budgets. It changes nothing. `progress` is told how many entries have been seen.
-pub fn plan(worker: &Worker, wishes: Wishes, progress: &mut dyn FnMut(u64)) -> Result<Plan, Refusal> {
+pub fn plan(checker: &mut Checker, wishes: Wishes, progress: &mut dyn FnMut(u64)) -> Result<Plan, Refusal> {
+    let Checker { worker, connection, .. } = checker;
     let subject = subject(worker)?;
     let created_at_ms = clock::now_ms();
-    let mut scan = scan(worker, Purpose::Plan, wishes.with_names, progress)?;
+    let mut scan = scan(worker, connection, Purpose::Plan, wishes.with_names, progress)?;
     scan.select(subject.cleanup.minimum_candidate_bytes, wishes.goal);
     Ok(Plan { proposal: Proposal::new(subject, created_at_ms, &scan, wishes.goal), scan })
 }
@@ -54,11 +56,17 @@ fn places(worker: &Worker) -> Vec<Place> {
     worker.roles.iter().map(|role| role.place.clone()).collect()
 }
 
-fn scan(worker: &Worker, purpose: Purpose, with_names: bool, progress: &mut dyn FnMut(u64)) -> Result<Scan, Refusal> {
+fn scan(
+    worker: &Worker,
+    connection: &mut Connection,
+    purpose: Purpose,
+    with_names: bool,
+    progress: &mut dyn FnMut(u64),
+) -> Result<Scan, Refusal> {
     let policy = subject(worker)?.cleanup;
     let request = ScanRequest { policy: policy.clone(), roles: Some(places(worker)), purpose, with_names };
     let mut scan = Scan::default();
-    let replies = ask(&mut Connection::new(worker), Request::Scan(request), progress);
+    let replies = ask(connection, Request::Scan(request), progress);
     replies.map_err(|failure| lost(&worker.id, failure))?.into_iter().for_each(|reply| scan.absorb(reply));
     let faults = &scan.summary.faults;
     let misconfigured = faults.iter().find(|(_, fault)| fault.is_misconfiguration());

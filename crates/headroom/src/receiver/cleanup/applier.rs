@@ -19,8 +19,9 @@ use crate::receiver::ledger::{self, ClaimError};
 use crate::sys::interrupt;
 use crate::sys::tree::{self, Dir, Kind, Listing};
 
-/// Reading every process costs more than removing a small target, so one reading serves this long.
-const SURVEY_LIFE: Duration = Duration::from_millis(100);
+/// Reading every process costs more than removing a small target. So one reading serves for ten times as long as it
+/// took, within these bounds.
+const SURVEY_LIFE: [Duration; 2] = [Duration::from_millis(100), Duration::from_secs(1)];
 /// A tool gets this long, or the policy's deadline if that is longer.
 const SHORTEST_TOOL_TIME: Duration = Duration::from_secs(60);
 
@@ -146,10 +147,11 @@ impl<'a> Applier<'a> {
 
     /// Judges one claimed child of a root afresh.
     fn rescan(&mut self, root: &Root<'_>, name: &CStr, walker: Walker) -> Option<Target> {
-        self.survey.take_if(|(taken, _)| taken.elapsed() > SURVEY_LIFE);
+        self.survey.take_if(|(expiry, _)| Instant::now() > *expiry);
         let (_, uses) = self.survey.get_or_insert_with(|| {
+            let started = Instant::now();
             let uses = Uses::survey(&self.layout.paths());
-            (Instant::now(), uses)
+            (Instant::now() + (started.elapsed() * 10).clamp(SURVEY_LIFE[0], SURVEY_LIFE[1]), uses)
         });
         let deadline = Instant::now() + Duration::from_millis(self.policy.deadline_ms);
         let examination = Examination {

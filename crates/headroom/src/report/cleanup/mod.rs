@@ -16,8 +16,7 @@ use super::text::printable;
 /// The lines that `check` prints about its automatic scan, without indent or newline.
 pub fn investigation_lines(investigation: &Investigation) -> Vec<String> {
     match investigation.status {
-        InvestigationStatus::NotRequired => return Vec::new(),
-        InvestigationStatus::NotConfigured => return vec!["`headroom why PATH` shows where the space went.".into()],
+        InvestigationStatus::NotRequired | InvestigationStatus::NotConfigured => return Vec::new(),
         status if !status.has_scanned() => return vec![format!("Cleanup scan: {status}.")],
         _ => {}
     }

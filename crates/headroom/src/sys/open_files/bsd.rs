@@ -5,8 +5,8 @@ use std::io;
 use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
 
-use super::super::unix::{SESSION_KEEPERS, is_in_reach, sight};
-use super::super::{Held, Survey};
+use super::unix::{SESSION_KEEPERS, is_in_reach, sight};
+use super::{Held, Survey};
 use crate::sys::bsd::{self, Process};
 
 /// `inspect` adds what one process holds. It is told whether to include numbered descriptors.

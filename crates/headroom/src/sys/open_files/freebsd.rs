@@ -1,13 +1,11 @@
 //! `kern.proc.filedesc` and `kern.proc.vmmap`, as `procstat` reads them.
 
-#[path = "bsd.rs"]
-mod bsd;
-
 use std::path::{Path, PathBuf};
 use std::{io, ptr, slice};
 
 use worker_headroom_core::native::freebsd::{mapped_vnodes, open_vnodes};
 
+use super::bsd;
 use super::{Deleted, Held, Survey};
 use crate::sys::bsd::{Process, sysctl, text};
 use crate::sys::tree::FileId;

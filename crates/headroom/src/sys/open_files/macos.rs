@@ -1,13 +1,11 @@
 //! libproc, as `lsof` uses it.
 
-#[path = "bsd.rs"]
-mod bsd;
-
 use std::io;
 use std::path::Path;
 
 use libc::{c_int, pid_t, proc_fdinfo, proc_regionwithpathinfo, proc_vnodepathinfo, vnode_info_path};
 
+use super::bsd;
 use super::{Deleted, Held, Survey};
 use crate::sys::bsd::{Process, about, list, one, text};
 use crate::sys::tree::FileId;

@@ -11,25 +11,25 @@ use super::tree::FileId;
 #[cfg(unix)]
 mod unix;
 
+#[cfg(all(unix, not(target_os = "linux")))]
+mod bsd;
+
 #[cfg(target_os = "linux")]
 mod linux;
 #[cfg(target_os = "linux")]
 pub use linux::survey;
 
 #[cfg(target_os = "macos")]
-#[rustfmt::skip]
 mod macos;
 #[cfg(target_os = "macos")]
 pub use macos::survey;
 
 #[cfg(target_os = "freebsd")]
-#[rustfmt::skip]
 mod freebsd;
 #[cfg(target_os = "freebsd")]
 pub use freebsd::survey;
 
 #[cfg(windows)]
-#[rustfmt::skip]
 mod windows;
 #[cfg(windows)]
 pub use windows::survey;

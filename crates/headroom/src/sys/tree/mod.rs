@@ -41,7 +41,6 @@ mod posix;
 use posix as native;
 
 #[cfg(windows)]
-#[rustfmt::skip]
 mod windows;
 #[cfg(windows)]
 pub use windows::*;

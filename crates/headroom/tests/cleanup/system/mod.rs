@@ -4,6 +4,7 @@ mod authorization;
 mod cases;
 mod hardship;
 mod race;
+mod ssh;
 mod tools;
 mod totals;
 mod users;
