@@ -2,12 +2,12 @@
 
 use std::time::Duration;
 
+use worker_headroom_core::LimitKind;
 use worker_headroom_core::capacity::Budget;
 use worker_headroom_core::cleanup::{Breakdown, BreakdownRequest, Reply, Request};
 use worker_headroom_core::config::{Role, Worker};
 use worker_headroom_core::leases::{self, Listed, State};
 use worker_headroom_core::wire::exchange::{Operation, Part};
-use worker_headroom_core::{LimitKind, Status};
 
 use super::check::Checker;
 use super::cleanup::ask;
@@ -24,7 +24,7 @@ pub struct Account {
     pub reservations: Option<Vec<Listed>>,
 }
 
-/// Checks the worker for its limits, walks the role's directory, and lists reservations, over one connection.
+/// Walks the role's directory, checks the worker for its limits, and lists reservations, over one connection.
 pub fn account(
     worker: &Worker,
     role: &Role,
@@ -32,22 +32,18 @@ pub fn account(
     progress: &mut dyn FnMut(u64),
 ) -> Result<Account, Refusal> {
     let mut checker = Checker::new(Worker { cleanup: None, pressure: None, ..worker.clone() });
-    let checked = checker.check(None, 0)?;
-    checked.failure.map_or(Ok(()), |failure| Err(lost(failure)))?;
-    let verdict = checked.verdict;
-    let sample = verdict.observation.samples.iter().find(|sample| sample.role == role.alias);
-    let hung = || refusal(format!("{} does not answer", role.alias)).then("Its mount may be hung.");
-    if sample.is_some_and(|sample| sample.available_bytes.status() == Status::TimedOut) {
-        return Err(hung());
-    }
     let breakdown = match ask(&mut checker.connection, Request::Why(request), progress).map_err(lost)?.pop() {
         Some(Reply::Breakdown(breakdown)) => *breakdown,
         Some(Reply::Unopened(fault)) => {
             let message = format!("the path {} on {}", fault.explanation(), worker.id);
             return Err(refusal(message).then("Name a directory there that this user may list."));
         }
-        _ => return Err(hung()),
+        _ => return Err(refusal(format!("the path does not answer on {}", worker.id)).then("Its mount may be hung.")),
     };
+    let checked = checker.check(None, 0)?;
+    checked.failure.map_or(Ok(()), |failure| Err(lost(failure)))?;
+    let verdict = checked.verdict;
+    let sample = verdict.observation.samples.iter().find(|sample| sample.role == role.alias);
     let mut limits = verdict.budgets;
     limits.retain(|budget| budget.roles.contains(&role.alias) && !budget.after_reservations);
     let reservations = list_reservations(&mut checker).map(|listed| on_pool(listed, &limits));

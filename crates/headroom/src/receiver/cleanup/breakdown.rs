@@ -31,6 +31,7 @@ pub fn measure(
 ) -> Result<Breakdown, RootFault> {
     let (path, dir) = roots::open_resolved(&places::directory(&request.place).ok_or(RootFault::Missing)?)?;
     let (facts, space) = (dir.facts().map_err(roots::fault)?, dir.space().map_err(roots::fault)?);
+    emit(Reply::Progress(0));
     let survey = open_files::survey(&[&path]);
     let is_whole_mount = is_top_of_mount(&path);
     let top = Arc::new(Branch::new(request, None, c"", facts.allocated));

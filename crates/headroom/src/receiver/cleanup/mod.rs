@@ -31,6 +31,8 @@ pub const TASKS: &[TaskEntry] = &[process::entry::<Search>()];
 
 /// How long past its deadline a search may take to report, before it is taken to be hung.
 const GRACE: Duration = Duration::from_secs(2);
+/// A search first replies once it has found its directories. One that is silent for this long is on a hung mount.
+const FIRST_REPLY: Duration = Duration::from_secs(10);
 /// What the candidates of an automatic scan may add to a check's JSON: about 800 of them.
 const CANDIDATE_ROOM: usize = 256 << 10;
 
@@ -60,7 +62,9 @@ impl Search {
     /// Passes on the helper's replies until it ends or `give_up` comes. `false` if it could not be started.
     fn relay(&self, give_up: Instant, emit: &mut dyn FnMut(Reply)) -> bool {
         let Ok(mut helper) = Helper::start(self) else { return false };
-        while let Ok(Some(reply)) = helper.next(give_up) {
+        let mut patience = give_up.min(Instant::now() + FIRST_REPLY);
+        while let Ok(Some(reply)) = helper.next(patience) {
+            patience = give_up;
             let is_last = !matches!(reply, Reply::Progress(_) | Reply::Targets(_));
             emit(reply);
             if is_last {

@@ -21,6 +21,7 @@ const TARGETS_PER_REPLY: usize = 1000;
 pub fn scan(request: &ScanRequest, deadline: Instant, emit: &mut dyn FnMut(Reply)) -> Summary {
     let policy = &request.policy;
     let layout = Layout::resolve(policy, request.roles.as_deref());
+    emit(Reply::Progress(0));
     let reserved = ledger::in_use().ok();
     let examination = Examination {
         purpose: &request.purpose,

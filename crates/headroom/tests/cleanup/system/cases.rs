@@ -33,7 +33,7 @@ fn why_shows_roots_reserve_reservations_and_what_a_mount_hides() {
     let site = Site::on_ext4(&["-m", "25"]);
     site.file("covered/data", 8 * MIB);
     let _cover = Mount::tmpfs(&site.scratch, "work/jobs/covered", "size=1m");
-    let _job = Resident::start(site.headroom("run --need workspace=5M -- sh -c").arg("echo; read x"));
+    let _job = Resident::start(site.headroom("run --need workspace=5M -- sh -c").arg("echo; cat"));
 
     let account = site.headroom("why work --json").run().ok().result();
     assert!(account["filesystem"]["root_reserve_bytes"].as_u64().unwrap() >= 16 * MIB);
@@ -111,7 +111,7 @@ fn c3_a_target_that_becomes_active_after_the_plan_survives() {
     let resident = Resident::after(&site, r#"cd "$1""#, &target);
     site.apply(&approval).exits(3).says("in use by process");
     drop(resident);
-    let job = Resident::start(site.headroom("run --need work/jobs/job=1K -- sh -c").arg("echo; read x"));
+    let job = Resident::start(site.headroom("run --need work/jobs/job=1K -- sh -c").arg("echo; cat"));
     site.apply(&approval).exits(3).says("reservation");
     assert_eq!(names_in(&target), [".done", "data"]);
     drop(job);
@@ -214,4 +214,20 @@ fn s7_cleanup_works_with_no_bytes_or_inodes_left() {
     // The receipts cannot be written either, so they come on stderr.
     full(&mut site.shell(&format!("{PIPELINE} >/dev/full"))).ok().says(r#""status":"removed""#);
     assert!(site.left().is_empty());
+}
+
+#[test]
+#[ignore = "system test"]
+fn another_scan_passing_through_is_no_use() {
+    let site = Site::on_tmpfs("size=8m");
+    let target = site.completed("job", 1);
+    let stand_in = site.scratch.join("headroom");
+    std::process::Command::new("install").arg("/bin/sh").arg(&stand_in).run().ok();
+    let reasons_beside = |program: &std::path::Path| {
+        let _resident =
+            Resident::start(site.command(program).args(["-c", r#"exec 3<"$0"; echo; read x"#]).arg(&target));
+        column(&site.plan()["spared"], "reason")
+    };
+    assert_eq!(reasons_beside("/bin/sh".as_ref()), ["in-use"]);
+    assert!(reasons_beside(&stand_in).is_empty());
 }

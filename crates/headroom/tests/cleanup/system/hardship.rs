@@ -144,7 +144,7 @@ fn a_hung_mount_holds_up_no_other_target() {
     site.headroom("why work").run().ok().says("1 mount was not entered");
 
     site.configure_root(&point.join("jobs"), "");
-    site.headroom("cleanup plan --timeout 300ms").run().exits(3).says("did not finish");
+    site.headroom("cleanup plan").run().exits(3).says("did not finish");
     let result = site.headroom("check --json --timeout 4s --need workspace=1T").run().exits(1).result();
     assert_eq!(result["cleanup_investigation"]["status"], "bounded-partial");
     let mut request = crate::receiver::request(&site);

@@ -86,6 +86,12 @@ impl<'a> Process<'a> {
             return Ok(());
         }
         let facts = self.facts(name, path.as_deref());
+        if facts.is_some_and(|facts| facts.kind == Kind::Directory)
+            && name.to_bytes().starts_with(b"fd/")
+            && self.is_scanner()
+        {
+            return Ok(());
+        }
         let deleted = facts.and_then(|facts| self.deleted(&facts));
         self.record(facts.map(|facts| facts.id), path, deleted);
         Ok(())
@@ -101,6 +107,11 @@ impl<'a> Process<'a> {
             }
             found => found.ok(),
         }
+    }
+
+    /// Checks scan exactly when cleanup is due, and their passing through a directory is no use of it.
+    fn is_scanner(&self) -> bool {
+        self.read(c"comm").is_ok_and(|name| name.starts_with(b"headroom"))
     }
 
     fn is_of_interest(&self, path: &Path) -> bool {
