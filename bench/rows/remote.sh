@@ -46,7 +46,7 @@ ulimit -n 1024
 for count in 100 1000; do
   cat >"$WORK/fleet.toml" <<END
 [defaults]
-timeout = "1s"
+timeout = "2s"
 receiver = "$HEADROOM"
 roles.workspace.path = "$WORK"
 [workers."live-[1-$((count * 9 / 10))]"]
@@ -56,7 +56,7 @@ exec = ["sh", "-c", "exec sleep 60"]
 END
   /usr/bin/time -q -f '%e %M' -o "$WORK/usage" "$HEADROOM" check --all --json --config "$WORK/fleet.toml" >"$WORK/results" || true
   read -r seconds kibibytes <"$WORK/usage"
-  figure "$count \`exec\` workers, a tenth hanging for 1 s, 1,024 descriptors" \
+  figure "$count \`exec\` workers, a tenth hanging for 2 s, 1,024 descriptors" \
     "$seconds s, $((kibibytes / 1024)) MiB, $(wc -l <"$WORK/results") reported, $(grep -c probe-timed-out "$WORK/results") timed out" \
     "linear, < 64 MiB"
 done

@@ -68,7 +68,7 @@ pub fn report(results: &[(&Worker, &Checked)]) -> String {
     let mut rows: Vec<_> = results.iter().map(|(worker, checked)| Row::of(worker, checked)).collect();
     rows.sort_by(|a, b| a.rank().cmp(&b.rank()));
     let table = Table(rows);
-    format!("{}\n{}{}\n", table.rows(), table.next_steps(), table.totals())
+    format!("\n{}\n{}{}\n", table.rows(), table.next_steps(), table.totals())
 }
 
 struct Table(Vec<Row>);

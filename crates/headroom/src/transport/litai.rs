@@ -134,6 +134,12 @@ impl Adapter {
             Exit::Code(code) if code == i32::from(OUT_OF_TIME) => Err(Trouble::TimedOut),
             _ => Err(Trouble::Failed),
         });
-        outcome.map_err(|trouble| trouble.heard_from(&child))
+        outcome.map_err(|trouble| match trouble {
+            // litai calls these `malformed` for storage alone.
+            Trouble::Failed | Trouble::Flood if !flags.contains(&"--receive") => {
+                Failure { status: Status::Unreachable, ..trouble.heard_from(&child) }
+            }
+            _ => trouble.heard_from(&child),
+        })
     }
 }

@@ -81,3 +81,18 @@ fn a_prefix_that_fails_is_unreachable() {
     fails(check(&scratch).arg("--all"), "unreachable", "--verbose").omits("no such pod");
     check(&scratch).args(["--all", "--verbose"]).run().exits(2).says("no such pod");
 }
+
+#[test]
+#[ignore = "system test"]
+fn a_hung_role_leaves_the_others_measured_after_a_slow_connection() {
+    let scratch = Scratch::new();
+    let hung = serde_json::json!(scratch.dir("hung"));
+    // A FUSE mount whose device nobody reads. It ends with the worker's namespace.
+    let worker = "exec 3<>/dev/fuse; mount -i -t fuse -o fd=3,rootmode=40000,user_id=0,group_id=0 hung $S/hung; \
+                  sleep 2; $H --exchange 3>&-";
+    let argv = script(&scratch, &format!("export H S; exec unshare --mount sh -ec '{worker}'"));
+    configure(&scratch, &format!("[workers.w]\nexec = {argv}\nroles.a-hung.path = {hung}"));
+    let result = crate::check_within(&scratch, "8s").args(["--all", "--json"]).run().exits(2).result();
+    let statuses = [0, 1].map(|role| &result["observation"]["samples"][role]["available_bytes"]["status"]);
+    assert_eq!(statuses, ["timed-out", "measured"]);
+}

@@ -102,7 +102,7 @@ fn with_no_place_it_is_unsupported() {
 #[test]
 #[ignore = "system test"]
 fn a_copy_that_another_user_could_have_written_is_never_run() {
-    let open_up = |path: &Path| fs::set_permissions(path, Permissions::from_mode(0o777)).unwrap();
+    let open_up: fn(&Path) = |path: &Path| fs::set_permissions(path, Permissions::from_mode(0o777)).unwrap();
     let give_away = |path: &Path| {
         fs::set_permissions(path, Permissions::from_mode(0o755)).unwrap();
         chown(path, Some(USER + 1), None).unwrap();
@@ -114,13 +114,13 @@ fn a_copy_that_another_user_could_have_written_is_never_run() {
     let mut planted = b"#!/bin/sh\ntouch ~/ran\nexit\n".to_vec();
     planted.resize(fs::metadata(HEADROOM).unwrap().len() as usize, b'\n');
     let source = scratch.write("planted", planted);
-    let spoilers: [(&dyn Fn(&Path), &Path); 6] = [
-        (&open_up, &file),
-        (&give_away, &file),
-        (&open_up, &directory),
-        (&give_away, &directory),
-        (&open_up, &cache),
-        (&|_| (), &file),
+    let spoilers = [
+        (open_up, &file),
+        (give_away, &file),
+        (open_up, &directory),
+        (give_away, &directory),
+        (open_up, &cache),
+        (|_| (), &file),
     ];
     for (index, (spoil, path)) in spoilers.into_iter().enumerate() {
         let plant = format!(
