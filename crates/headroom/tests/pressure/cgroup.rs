@@ -9,14 +9,15 @@ use worker_headroom_core::pressure::cgroup::{Version, membership};
 
 use crate::support::{HEADROOM, Run, Scratch, eventually, guest};
 
-/// Runs `body` where version 1 has the memory and cpu controllers: here, or else in a guest.
+/// Runs `body` where version 1 has the memory controller: here, or else in a guest.
 pub fn on_version_1(body: impl FnOnce()) {
-    if ["memory", "cpu"].iter().all(|controller| own(controller).0 == Version::V1) {
-        return body();
-    }
+    if own("memory").0 == Version::V1 { body() } else { in_version_1_guest(body) }
+}
+
+pub fn in_version_1_guest(body: impl FnOnce()) {
     guest::run(|| {
-        let mounts = "mount -t tmpfs none /sys/fs/cgroup; for c in memory cpu; do
-            mkdir /sys/fs/cgroup/$c; mount -t cgroup -o $c none /sys/fs/cgroup/$c; done";
+        let mounts = "mount -t tmpfs none /sys/fs/cgroup; cd /sys/fs/cgroup; mkdir memory cpu
+            mount -t cgroup -o memory none memory; mount -t cgroup -o cpu,cpuacct none cpu";
         Command::new("sh").args(["-ec", mounts]).run().ok();
         body();
     });

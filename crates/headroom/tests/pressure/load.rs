@@ -1,8 +1,8 @@
-//! Busy against overloaded, under real load. What depends on a quiet machine runs in a guest.
+//! Busy against overloaded, under real load. The host's own queue would count, so these run in a guest.
 
 use std::process::Command;
 
-use crate::cgroup::{Cgroup, Load, SPIN, on_version_1};
+use crate::cgroup::{Cgroup, Load, SPIN, in_version_1_guest};
 use crate::memory::guest_disk;
 use crate::support::{HEADROOM, Ran, Run, Scratch, eventually, guest};
 use crate::{check, finding, judgement, receiver};
@@ -31,8 +31,11 @@ fn cpu_on_version_2() {
 
 #[test]
 #[ignore = "system test"]
-fn cpu_on_version_1() {
-    on_version_1(a_spent_quota_is_a_busy_cpu);
+fn version_1() {
+    in_version_1_guest(|| {
+        a_spent_quota_is_a_busy_cpu();
+        an_oom_kill_is_impact();
+    });
 }
 
 #[test]
@@ -44,12 +47,6 @@ fn paging_on_version_2() {
         swapping_holds_its_own_cgroup_only();
         an_oom_kill_is_impact();
     });
-}
-
-#[test]
-#[ignore = "system test"]
-fn oom_kills_on_version_1() {
-    on_version_1(an_oom_kill_is_impact);
 }
 
 fn busy_is_not_overloaded() {
