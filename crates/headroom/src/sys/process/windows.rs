@@ -43,13 +43,15 @@ pub fn spawn(command: Command) -> io::Result<Child> {
     start(command, CREATE_NO_WINDOW)
 }
 
-/// Runs this program again, with no console at all, which is quicker.
+/// Runs `headroom` again, with no console at all, which is quicker. A program that uses the library
+/// must have it alongside or on `PATH`.
 pub fn spawn_helper(
     name: &str,
     input: impl FnOnce() -> Vec<u8>,
     _body: impl FnOnce(&mut dyn Write),
 ) -> io::Result<Child> {
-    let mut command = Command::new(std::env::current_exe()?);
+    let program = if crate::sys::interrupt::is_installed() { std::env::current_exe()? } else { "headroom".into() };
+    let mut command = Command::new(program);
     command.args([HELPER_FLAG, name]);
     let mut child = start(command, DETACHED_PROCESS)?;
     child.send(&input());

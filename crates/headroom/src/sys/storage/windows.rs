@@ -5,7 +5,7 @@ use std::io::{self, ErrorKind};
 use std::path::Path;
 
 use windows_sys::Win32::Foundation::{ERROR_INVALID_FUNCTION, ERROR_NOT_SUPPORTED};
-use windows_sys::Win32::Storage::FileSystem::VOLUME_NAME_GUID;
+use windows_sys::Win32::Storage::FileSystem::{FILE_NAME_OPENED, VOLUME_NAME_GUID};
 use windows_sys::Win32::System::SystemServices::FILE_READ_ONLY_VOLUME;
 use worker_headroom_core::evidence::Fault;
 use worker_headroom_core::native::volume::windows_volume;
@@ -20,22 +20,19 @@ pub struct Surveyor {}
 impl Surveyor {
     pub fn survey(&mut self, path: &Path) -> Result<Survey, Failed> {
         let directory = file::open(path, 0).map_err(failed)?;
-        let survey = survey(&directory).map_err(failed)?;
+        let survey = survey(&directory, path).map_err(failed)?;
         let afterwards = file::open(path, 0).and_then(|again| file::id(&again)).map_err(failed)?;
         let same = afterwards == file::id(&directory).map_err(failed)?;
         same.then_some(survey).ok_or(Failed::because(Status::Unavailable, Fault::Replaced))
     }
 }
 
-fn survey(directory: &File) -> io::Result<Survey> {
+fn survey(directory: &File, path: &Path) -> io::Result<Survey> {
     if !directory.metadata()?.is_dir() {
         return Err(ErrorKind::NotADirectory.into());
     }
     let (serial, number) = file::id(directory)?;
-    // A network share has no GUID. Its server's serial number is the same by every name it goes by.
-    let guid = file::final_path(directory, VOLUME_NAME_GUID).ok();
-    let key =
-        guid.and_then(|path| windows_volume(&path.to_string_lossy())).unwrap_or_else(|| format!("serial:{serial}"));
+    let key = pool_key(directory, path, serial)?;
     let space = volume::space(directory)?;
     let mut survey = Survey::new(&key, space);
     survey.limits.push(Limit::of_bytes(LimitKind::Quota.alias(&key), space.available, Some(space.total)));
@@ -53,6 +50,23 @@ fn survey(directory: &File) -> io::Result<Survey> {
         outcome => outcome?,
     }
     Ok(survey)
+}
+
+/// Must be the same by every route to a volume, or its free space would be counted twice.
+fn pool_key(directory: &File, path: &Path, serial: u64) -> io::Result<String> {
+    // A network share has no GUID, but its serial number is the same by every name that it goes by.
+    let by_serial = format!("serial:{serial}");
+    if volume::is_remote(directory)? {
+        return Ok(by_serial);
+    }
+    let guid = |file: &File| {
+        windows_volume(&file::final_path(file, VOLUME_NAME_GUID | FILE_NAME_OPENED).ok()?.to_string_lossy())
+    };
+    // Where it is only this directory that cannot be named, one above it can.
+    let is_on_volume = |above: &File| file::id(above).is_ok_and(|(found, _)| found == serial);
+    let path = std::path::absolute(path)?;
+    let mut above = path.ancestors().skip(1).flat_map(|above| file::open(above, 0)).filter(is_on_volume);
+    Ok(guid(directory).or_else(|| above.find_map(|above| guid(&above))).unwrap_or(by_serial))
 }
 
 fn failed(error: io::Error) -> Failed {

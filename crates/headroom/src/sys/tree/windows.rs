@@ -113,6 +113,16 @@ pub struct Reader<'a> {
 impl Reader<'_> {
     /// A listing's own sizes lag behind open files and lack link counts, so no facts come with it.
     pub fn fill(&mut self, listing: &mut Listing) -> io::Result<bool> {
+        let enough = listing.len() + Listing::BATCH;
+        while listing.len() < enough {
+            if !self.read_once(listing)? {
+                return Ok(false);
+            }
+        }
+        Ok(true)
+    }
+
+    fn read_once(&mut self, listing: &mut Listing) -> io::Result<bool> {
         let mut outcome = IO_STATUS_BLOCK::default();
         // SAFETY: the handle is synchronous, so the call has finished with `outcome` and the buffer
         // when it returns. It writes at most `room` bytes.

@@ -21,6 +21,8 @@ pub(super) fn held(holders: &HashMap<u32, Arc<Holder>>, roots: &[&Path]) -> io::
     let mut drives = HashMap::new();
     for drive in roots.iter().filter_map(|root| root.ancestors().last()) {
         drives.insert(file::final_path(&file::open(drive, 0)?, VOLUME_NAME_NT)?, drive);
+        // Wine names a drive as `\??\C:\`.
+        drives.insert(drive.to_string_lossy().replacen(r"\\?", r"\??", 1).into(), drive);
     }
     let mut holder_of = HashMap::new();
     for holder in holders.values() {

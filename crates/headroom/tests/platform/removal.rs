@@ -1,0 +1,49 @@
+//! The built-in remover. `scripts/cross-test` runs these on a scratch drive.
+
+use std::fs;
+
+use crate::Jobs;
+use crate::support::{Ran, Run};
+
+impl Jobs {
+    pub fn apply_after(&self, change: impl FnOnce()) -> Ran {
+        let plan = self.cleanup("plan --json").run().ok().stdout;
+        let authorization = self.cleanup("authorize --plan - --yes").run_with(plan).ok().stdout;
+        change();
+        self.cleanup("apply --json --authorization -").run_with(authorization)
+    }
+}
+
+#[test]
+#[ignore = "deletes"]
+fn long_paths_read_only_files_and_odd_names_are_removed() {
+    let jobs = Jobs::new();
+    // On Windows only the canonical form of a path reaches the odd names.
+    let target = jobs.completed("done").canonicalize().unwrap();
+    let deep = target.join("x".repeat(100));
+    for name in ["nul", "ends in a dot.", "😀", &"y".repeat(250)] {
+        jobs.0.write(deep.join(name), "data");
+    }
+    // More than one read of the directory returns.
+    (0..300).for_each(|number| fs::write(target.join(format!("{number:0100}")), "").unwrap());
+    let locked = jobs.0.write(deep.join("read-only"), "data");
+    let mut permissions = locked.metadata().unwrap().permissions();
+    permissions.set_readonly(true);
+    fs::set_permissions(&locked, permissions).unwrap();
+    let outside = jobs.0.write("outside", "kept");
+    fs::hard_link(&outside, target.join("second-name")).unwrap();
+    let unfinished = jobs.0.write("jobs/unfinished/data", "kept");
+
+    jobs.apply_after(|| ()).ok();
+    assert!(!target.exists());
+    assert_eq!([outside, unfinished].map(|kept| fs::read_to_string(kept).unwrap()), ["kept"; 2]);
+}
+
+#[test]
+#[ignore = "deletes"]
+fn a_target_that_becomes_active_after_the_plan_survives() {
+    let jobs = Jobs::new();
+    let target = jobs.completed("done");
+    let ran = jobs.apply_after(|| drop(jobs.0.write(target.join("deep/.running"), "")));
+    assert!(ran.code != Some(0) && target.join(".done").exists(), "{ran:?}");
+}
