@@ -31,6 +31,8 @@ mod transport;
 pub use cli::{command, main};
 pub use library::{Answer, Check};
 pub use refusal::Refusal;
+#[doc(hidden)]
+pub use sys::allocator::Allocator;
 pub use worker_headroom_core::config::Margin;
 pub use worker_headroom_core::verdict::Verdict;
 pub use worker_headroom_core::{Cause, Decision, Health};

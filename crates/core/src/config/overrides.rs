@@ -78,8 +78,8 @@ impl Worker {
         }
         flags.warn.iter().for_each(|warn| warn.set_warning(&mut self.capacity));
         if flags.pressure && self.pressure.is_none() {
-            let policy = self.pressure.insert(PressurePolicy::default());
-            self.deadline_ms = self.deadline_ms.max(self.capacity.probe_timeout_ms + units::millis(policy.window()));
+            self.pressure = Some(PressurePolicy::default());
+            self.make_time_for_pressure();
         }
         if let Some(timeout) = flags.timeout {
             self.set_timeout(timeout).map_err(|error| error.within("--timeout"))?;
@@ -107,17 +107,31 @@ impl Worker {
     pub(super) fn set_timeout(&mut self, timeout: Duration) -> Result<(), Invalid> {
         let timeout_ms = units::millis(timeout);
         ensure((1..=1_800_000).contains(&timeout_ms), "", "must be from 1ms to 30m")?;
-        let window = self.pressure.as_ref().map(PressurePolicy::window).unwrap_or_default();
+        let window = self.pressure_window();
         ensure(
             timeout > window,
             "",
             &format!("must be longer than the pressure window, {}", humantime::format_duration(window)),
         )?;
-        self.deadline_ms = timeout_ms;
         self.capacity.probe_timeout_ms = timeout_ms.min(LONGEST_PROBE_MS);
-        // Evidence must outlive the check that gathers it.
-        self.capacity.maximum_age_ms = self.capacity.maximum_age_ms.max(2 * timeout_ms);
+        self.set_deadline(timeout_ms);
         Ok(())
+    }
+
+    /// Lengthens the whole check by the pressure window. Storage keeps its own timeout.
+    pub(super) fn make_time_for_pressure(&mut self) {
+        let needed_ms = self.capacity.probe_timeout_ms + units::millis(self.pressure_window());
+        self.set_deadline(self.deadline_ms.max(needed_ms));
+    }
+
+    fn set_deadline(&mut self, deadline_ms: u64) {
+        self.deadline_ms = deadline_ms;
+        // Evidence must outlive the check that gathers it.
+        self.capacity.maximum_age_ms = self.capacity.maximum_age_ms.max(2 * deadline_ms);
+    }
+
+    fn pressure_window(&self) -> Duration {
+        self.pressure.as_ref().map(PressurePolicy::window).unwrap_or_default()
     }
 
     fn add_default_roles(&mut self, workspace: &str) {

@@ -130,6 +130,13 @@ fn the_deadline_makes_room_for_pressure_unless_it_is_given() {
 }
 
 #[test]
+fn sampling_pressure_leaves_the_policy_and_so_the_alert_history_alone() {
+    let plain = local("", &needs(&[])).policy_identity();
+    assert_eq!(local("[defaults.pressure]", &needs(&[])).policy_identity(), plain);
+    assert_eq!(local("", &Overrides { pressure: true, ..needs(&[]) }).policy_identity(), plain);
+}
+
+#[test]
 fn one_host_by_two_routes_is_two_workers() {
     let patterns = ["h:[1-2]", "h:1", "ci@h", "h-2"].map(String::from);
     let workers = Configuration::default().ssh_workers(&destinations(&patterns).unwrap()).unwrap();

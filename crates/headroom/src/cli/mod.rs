@@ -104,6 +104,7 @@ pub fn command() -> clap::Command {
 
 /// Runs the program.
 pub fn main() -> ! {
+    sys::allocator::prepare_for_fork();
     let arguments: Vec<OsString> = std::env::args_os().collect();
     sys::interrupt::install();
     let status = receive(arguments.get(1..).unwrap_or_default()).unwrap_or_else(|| execute(&arguments));

@@ -4,8 +4,8 @@ use std::time::Duration;
 
 use worker_headroom_core::capacity::{self, Question};
 use worker_headroom_core::cleanup::Investigation;
-use worker_headroom_core::config::Worker;
-use worker_headroom_core::evidence::Evidence;
+use worker_headroom_core::config::{Route, Worker};
+use worker_headroom_core::evidence::{Evidence, Fault};
 use worker_headroom_core::verdict::{Verdict, Window};
 use worker_headroom_core::wire::exchange::{Inspect, Operation, Part};
 use worker_headroom_core::{Identity, Status, pressure};
@@ -99,6 +99,9 @@ impl Checker {
         if !(started_at_ms..=now_ms).contains(&completed_at_ms) {
             return Err(Refusal::new("worker.health_clock_invalid", "the clock ran backwards").then("Check again."));
         }
+        if worker.route == Route::Local {
+            refuse_bad_user(&evidence)?;
+        }
         let late = completed_at_ms - started_at_ms > worker.capacity.probe_timeout_ms;
         let timed_out =
             evidence.readings.iter().any(|reading| reading.sample.available_bytes.status() == Status::TimedOut);
@@ -126,4 +129,15 @@ impl Checker {
         };
         Ok(Checked { verdict, investigation, failure })
     }
+}
+
+/// No recheck can mend `--as-user`. On a remote worker it stays a finding, so that the rest of a fleet is reported.
+fn refuse_bad_user(evidence: &Evidence) -> Result<(), Refusal> {
+    evidence.readings.iter().try_for_each(|reading| match reading.fault {
+        Some(Fault::UnknownUser) => Err(Refusal::usage("--as-user: there is no such user").then("Correct the name, or give UID:GID.")),
+        Some(Fault::CannotSwitchUser) => {
+            Err(Refusal::usage("--as-user: the probe cannot become that user").then("Run as root, or leave it out."))
+        }
+        _ => Ok(()),
+    })
 }

@@ -3,6 +3,7 @@
 //! Each topic's `mod.rs` documents one portable interface, and picks the file that implements it.
 
 pub mod account;
+pub mod allocator;
 #[cfg(any(target_os = "macos", target_os = "freebsd"))]
 mod bsd;
 pub mod descriptors;

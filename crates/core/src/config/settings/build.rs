@@ -1,7 +1,6 @@
 //! Fills in the defaults of one worker's settings, and checks the rules between them.
 
 use std::collections::BTreeMap;
-use std::time::Duration;
 
 use super::keys::{HookKeys, PressureKeys, RoleKeys, RootKeys, ScanKeys, Settings};
 use super::values::Time;
@@ -15,7 +14,7 @@ use crate::config::{
 };
 use crate::{Alias, Identity, Invalid, LARGEST, ensure, ensure_range};
 
-const DEFAULT_TIMEOUT: Duration = Duration::from_secs(5);
+const DEFAULT_TIMEOUT_MS: u64 = 5000;
 
 impl Settings {
     /// `ssh` is a destination from the command line.
@@ -51,16 +50,16 @@ impl Settings {
                 .transpose()
                 .map_err(|error| error.within("pressure"))?,
             cleanup: cleanup_policy(&self.cleanup, &self.scan)?,
-            deadline_ms: 0,
+            deadline_ms: DEFAULT_TIMEOUT_MS,
             recovery_margin_basis_points: self.recovery_margin.map_or(500, |margin| margin.0),
             workspace: workspace.or_else(|| self.roles.get(&Alias::known("workspace"))?.path.clone()),
             hook: self.hook.policy(),
             as_user: self.as_user,
         };
-        let window = worker.pressure.as_ref().map(PressurePolicy::window).unwrap_or_default();
-        worker
-            .set_timeout(self.timeout.map_or(DEFAULT_TIMEOUT + window, |time| time.0))
-            .map_err(|error| error.within("timeout"))?;
+        match self.timeout {
+            Some(timeout) => worker.set_timeout(timeout.0).map_err(|error| error.within("timeout"))?,
+            None => worker.make_time_for_pressure(),
+        }
         let memory = self.need_memory.map(|bytes| Amount::Memory(bytes.0));
         let gpu = self.need_gpu_memory.map(|bytes| Amount::GpuMemory(bytes.0));
         worker.with_needs(&memory.into_iter().chain(gpu).map(Need::untargeted).collect::<Vec<_>>(), None)
@@ -77,7 +76,7 @@ impl Settings {
             roles,
             write_heavy,
             maximum_age_ms: self.max_age.map_or(60_000, Time::millis),
-            probe_timeout_ms: 0,
+            probe_timeout_ms: DEFAULT_TIMEOUT_MS,
             maximum_retries: self.retries.unwrap_or(2),
             warning_headroom_bytes: 0,
             warning_share: None,

@@ -121,8 +121,7 @@ fn plain(words: String) -> Cell {
 
 /// The roles, cut at the front because a path ends with what tells it apart, and then the kind of limit.
 fn label(worker: &Worker, budget: &Budget) -> String {
-    let roles: Vec<_> = budget.roles.iter().map(|role| worker.label(role)).collect();
-    let mut roles = text::printable(roles.join(", "));
+    let mut roles = text::role_list(worker, &budget.roles);
     if let Some(excess) = roles.chars().count().checked_sub(LONGEST_LABEL).filter(|&excess| excess > 0) {
         roles = std::iter::once('…').chain(roles.chars().skip(excess + 1)).collect();
     }

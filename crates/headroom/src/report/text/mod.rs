@@ -5,7 +5,7 @@ mod style;
 mod words;
 
 pub use style::*;
-pub use words::{limit_name, next_step, storage_action, summary};
+pub use words::{limit_name, next_step, role_list, storage_action, summary};
 use worker_headroom_core::config::{Route, Worker};
 use worker_headroom_core::{Decision, Health};
 

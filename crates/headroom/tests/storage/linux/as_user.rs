@@ -32,8 +32,7 @@ fn nothing_is_measured_for_a_user_who_cannot_be_taken_on() {
     let lab = Lab::new(DIRECTORIES);
     let check = |mut headroom: Command, user: &str| headroom.args(["check", "roots", &format!("--as-user={user}")]).run();
     let refused = |headroom: Command, user: &str| {
-        let ran = check(headroom, user).says("--as-user").omits("free");
-        assert!(matches!(ran.code, Some(2 | 3)), "{ran:?}");
+        check(headroom, user).exits(3).says("--as-user").omits("free");
     };
     check(lab.headroom_as(USER), &format!("{USER}:{USER}")).ok().says("free");
     refused(lab.headroom_as(USER), "root");
