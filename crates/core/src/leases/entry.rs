@@ -93,8 +93,6 @@ pub struct Directory {
     /// As the job's owner sees it. In another container it may lead elsewhere.
     pub path: String,
     pub lineage: Lineage,
-    /// A clone there would look like growth without using space.
-    pub may_share_blocks: bool,
 }
 
 /// What became known after the reservation was made.
@@ -116,8 +114,8 @@ pub struct Baseline {
     /// An index into [`Record::needs`].
     pub need: usize,
     pub usage: Quantity,
-    /// The bytes available in the pool at admission.
-    pub pool_available: u64,
+    /// The bytes available in the pool at admission, if a clone there could grow the directory and use none.
+    pub pool_available: Option<u64>,
 }
 
 /// How long a lease lasts at most.

@@ -26,7 +26,9 @@ pub enum Request {
         expires_ms: u64,
         pid: Option<u32>,
     },
-    /// Gives up the session's reservation.
+    /// Gives up the session's reservation or place in the queue.
+    Withdraw,
+    /// The same after a job has started, which a remote job may outlive. Reports what a failure is judged by.
     Finish,
     /// Releases the caller's leases with this id or label.
     Release(Alias),

@@ -2,7 +2,9 @@
 
 use std::process::Stdio;
 
-use crate::site::{Job, Site, signal};
+#[cfg(target_os = "linux")]
+use crate::site::Job;
+use crate::site::{Site, signal};
 use crate::support::{HEADROOM, Run, eventually};
 
 #[test]

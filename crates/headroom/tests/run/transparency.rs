@@ -3,9 +3,13 @@
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::PermissionsExt;
-use std::os::unix::process::{CommandExt, ExitStatusExt};
+#[cfg(target_os = "linux")]
+use std::os::unix::process::CommandExt;
+use std::os::unix::process::ExitStatusExt;
 
-use crate::site::{Job, Site, signal};
+#[cfg(target_os = "linux")]
+use crate::site::Job;
+use crate::site::{Site, signal};
 use crate::support::{HEADROOM, Run, Scratch, eventually};
 
 #[test]

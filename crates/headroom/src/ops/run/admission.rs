@@ -181,7 +181,7 @@ impl Gate<'_> {
     fn withdraw(&mut self) {
         if self.has_ledger() {
             // If the worker cannot be asked, the entry lapses with the session.
-            let _ = ask(&mut self.checker.connection, &self.checker.worker, Request::Finish);
+            let _ = ask(&mut self.checker.connection, &self.checker.worker, Request::Withdraw);
         }
     }
 

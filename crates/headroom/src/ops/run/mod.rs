@@ -128,10 +128,11 @@ fn run_once(
     let watched = job.and_then(|job| watch.until_end(job, signalled).map_err(NotStarted::from));
     let duration = started.elapsed();
     let polls = watch.stop();
+    let succeeded = watched.as_ref().is_ok_and(|(seen, _)| seen.status == Status::Exited(0));
     // A local release must not wait for a poll that is stuck on a hung mount.
     let finished = reservation.map(|_| match is_remote {
         true => ask(&mut lock(checker).connection, worker, Request::Finish),
-        false => ask(&mut Connection::new(worker), worker, Request::Finish),
+        false => ask(&mut Connection::new(worker), worker, if succeeded { Request::Withdraw } else { Request::Finish }),
     });
     let (recorded, oom_kills) = match finished {
         Some(Ok(Reply::Finished { ending, oom_kills })) => (ending, oom_kills),

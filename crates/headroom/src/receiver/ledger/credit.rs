@@ -28,9 +28,8 @@ pub(super) fn measure(book: &Book, needs: &[(&Entry, usize)], evidence: &Evidenc
             Some(directory) => {
                 let baseline = entry.notes.baselines.iter().find(|baseline| baseline.need == index)?;
                 // Clones grow a directory and take no space, so there the pool must have shrunk as well.
-                let shrunk =
-                    || baseline.pool_available.saturating_sub(pool_available(need, evidence).unwrap_or(u64::MAX));
-                let ceiling = if directory.may_share_blocks { shrunk() } else { u64::MAX };
+                let shrunk = |then: u64| then.saturating_sub(pool_available(need, evidence).unwrap_or(u64::MAX));
+                let ceiling = baseline.pool_available.map_or(u64::MAX, shrunk);
                 (Subject::Directory(directory.clone()), baseline.usage, ceiling)
             }
             None => (Subject::Memory(memory_user(entry, need)?), Quantity::default(), u64::MAX),
@@ -40,7 +39,7 @@ pub(super) fn measure(book: &Book, needs: &[(&Entry, usize)], evidence: &Evidenc
     let (subjects, terms): (Vec<_>, Vec<_>) = provable.unzip();
     let credits = weigh(subjects, u64::MAX, true, deadline).into_iter().zip(terms);
     let credits =
-        credits.filter_map(|(now, (key, start, ceiling))| Some((key, now?.minus(start).with(ceiling, u64::min))));
+        credits.filter_map(|(now, (key, start, ceiling))| Some((key, now?.usage.minus(start).with(ceiling, u64::min))));
     credits.filter(|(_, credit)| !credit.is_zero()).collect()
 }
 
@@ -86,8 +85,9 @@ fn record_baselines(most_entries: u64, deadline: Instant) -> usize {
     for ((need, pool_available), usage) in pending.into_iter().zip(usages) {
         match usage {
             // Without its baseline a job is only charged in full.
-            Some(usage) => {
-                drop(seat::append(&own.published.file, &[Note::Baseline(Baseline { need, usage, pool_available })]))
+            Some(Weight { usage, may_share_blocks }) => {
+                let baseline = Baseline { need, usage, pool_available: may_share_blocks.then_some(pool_available) };
+                let _ = seat::append(&own.published.file, &[Note::Baseline(baseline)]);
             }
             None => own.unmeasured.push((need, pool_available)),
         }
@@ -96,7 +96,7 @@ fn record_baselines(most_entries: u64, deadline: Instant) -> usize {
 }
 
 /// The use of each subject that could be measured. A part of a directory is enough for a credit, never for a baseline.
-fn weigh(subjects: Vec<Subject>, most_entries: u64, part_will_do: bool, deadline: Instant) -> Vec<Option<Quantity>> {
+fn weigh(subjects: Vec<Subject>, most_entries: u64, part_will_do: bool, deadline: Instant) -> Vec<Option<Weight>> {
     let mut usages = vec![None; subjects.len()];
     let task = Weigh { subjects, most_entries, part_will_do, time_ms: millis(clock::until(deadline)) / 10 * 9 };
     if let Some(Ok(mut helper)) = (!usages.is_empty()).then(|| Helper::start(&task)) {
@@ -112,6 +112,12 @@ enum Subject {
     Memory(u32),
 }
 
+#[derive(Clone, Copy, Serialize, Deserialize)]
+pub(super) struct Weight {
+    usage: Quantity,
+    may_share_blocks: bool,
+}
+
 /// Gives the use of each subject in turn.
 #[derive(Serialize, Deserialize)]
 pub(super) struct Weigh {
@@ -123,7 +129,7 @@ pub(super) struct Weigh {
 
 impl Task for Weigh {
     const NAME: &'static str = "ledger-weigh";
-    type Output = Option<Quantity>;
+    type Output = Option<Weight>;
 
     fn run(&self, emit: &mut dyn FnMut(Self::Output)) {
         let deadline = Instant::now() + Duration::from_millis(self.time_ms);
@@ -132,12 +138,18 @@ impl Task for Weigh {
             // The path may lead elsewhere now, or from this container.
             sys::ledger::directory_id(path).ok().filter(|&id| Some(id) == directory.lineage.ids().next())?;
             let usage = crate::receiver::cleanup::usage(path, deadline, self.most_entries);
-            (usage.complete || self.part_will_do).then_some(Quantity { bytes: usage.bytes, inodes: usage.inodes })
+            (usage.complete || self.part_will_do).then(|| Weight {
+                usage: Quantity { bytes: usage.bytes, inodes: usage.inodes },
+                may_share_blocks: sys::ledger::may_share_blocks(path),
+            })
         };
         for subject in &self.subjects {
             emit(match subject {
                 Subject::Directory(directory) => usage(directory),
-                Subject::Memory(pid) => Some(Quantity { bytes: sys::job::private_memory(*pid), inodes: 0 }),
+                Subject::Memory(pid) => Some(Weight {
+                    usage: Quantity { bytes: sys::job::private_memory(*pid), inodes: 0 },
+                    may_share_blocks: false,
+                }),
             });
         }
     }

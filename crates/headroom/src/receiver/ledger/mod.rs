@@ -46,6 +46,10 @@ pub fn serve(request: &Request, started: Instant, emit: &mut dyn FnMut(Reply)) {
             Ok(Reply::Done(1))
         }
         Request::Detach { expires_ms, pid } => lease::detach(*expires_ms, *pid),
+        Request::Withdraw => {
+            seat::vacate();
+            Ok(Reply::Done(1))
+        }
         Request::Finish => Ok(seat::finish()),
         Request::Release(name) => lease::release(name),
         Request::Signal(id, signal) => lease::signal(*id, *signal),

@@ -72,9 +72,10 @@ fn attempt(book: &mut Book, request: &Reserve) -> io::Result<Result<Reservation,
         Err(obstacle) => return Ok(Err(obstacle)),
     };
     for need in &mut needs {
-        need.directory = places.roles.remove(&need.role);
+        let at = places.iter().position(|(role, _)| role.as_ref() == Some(&need.role));
+        need.directory = at.map(|at| places.swap_remove(at).1);
     }
-    let visits = places.roles.into_values().chain(places.start).map(|directory| directory.lineage).collect();
+    let visits = places.into_iter().map(|(_, directory)| directory.lineage).collect();
     let own = seat::take(book, State::Held, Record { visits, ..record(request, needs) })?;
     book.refresh(Instant::now() + READING_TIME)?;
     drop(turn);

@@ -12,6 +12,7 @@
 //! | `try_turn(dir)` | An exclusive lock on the whole ledger, held until dropped; `None` while another process has it. |
 //! | `current_user()`, `may_remove(owner)` | Who we are, as in [`Entry::owner`], and whose files we may remove. |
 //! | `directory_id(path)` | What identifies a directory by any route to it. |
+//! | `cached_lineage(path)` | The ids from `path` upwards, or that it is missing, if that is known without asking any filesystem. |
 //! | `may_share_blocks(path)` | False only where a file's blocks are certainly its own. |
 //! | `boot_id()` | Changes at each boot, where the system tells. |
 //!
@@ -26,11 +27,21 @@ mod unix;
 #[cfg(unix)]
 pub use unix::*;
 
+#[cfg(target_os = "linux")]
+mod linux;
+#[cfg(target_os = "linux")]
+pub use linux::*;
+
 #[cfg(windows)]
 #[rustfmt::skip]
 mod windows;
 #[cfg(windows)]
 pub use windows::*;
+
+#[cfg(not(target_os = "linux"))]
+pub fn cached_lineage(_path: &std::path::Path) -> Option<Option<worker_headroom_core::leases::Lineage>> {
+    None
+}
 
 /// The two independent locks on an entry.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -122,14 +122,6 @@ pub fn directory_id(path: &Path) -> io::Result<DirectoryId> {
     Ok(DirectoryId { device: metadata.dev(), inode: metadata.ino() })
 }
 
-#[cfg(target_os = "linux")]
-pub fn may_share_blocks(path: &Path) -> bool {
-    // From linux/magic.h. Neither filesystem can clone a file's blocks.
-    const EXT: u64 = 0xEF53;
-    const TMPFS: u64 = 0x0102_1994;
-    !rustix::fs::statfs(path).is_ok_and(|found| [EXT, TMPFS].contains(&(found.f_type as u64)))
-}
-
 #[cfg(not(target_os = "linux"))]
 pub fn may_share_blocks(_path: &Path) -> bool {
     true
