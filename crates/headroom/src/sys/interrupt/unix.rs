@@ -4,6 +4,7 @@ use libc::c_int;
 
 /// Handles SIGHUP, SIGINT and SIGTERM, except those that the caller ignores, as `nohup` does.
 pub fn install() {
+    super::INSTALLED.store(true, Ordering::Relaxed);
     for signal in [libc::SIGHUP, libc::SIGINT, libc::SIGTERM] {
         // SAFETY: the handler uses only atomics and async-signal-safe calls.
         unsafe {
@@ -17,6 +18,7 @@ pub fn install() {
 }
 
 /// In a forked child, which must die of the first request whatever its parent does.
+#[cfg(not(target_os = "macos"))]
 pub(in crate::sys) fn forget_deferral() {
     super::DEFERRED.store(false, Ordering::SeqCst);
     super::REQUESTED.store(0, Ordering::SeqCst);

@@ -1,22 +1,15 @@
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::Ordering;
 
 use windows_sys::Win32::System::Console::{CTRL_BREAK_EVENT, CTRL_C_EVENT, SetConsoleCtrlHandler};
 use windows_sys::core::BOOL;
 
 const SIGINT: i32 = 2;
 
-static INSTALLED: AtomicBool = AtomicBool::new(false);
-
 /// Handles Ctrl-C and Ctrl-Break. Children need no killing: their job objects die with this process.
 pub fn install() {
-    INSTALLED.store(true, Ordering::Relaxed);
+    super::INSTALLED.store(true, Ordering::Relaxed);
     // SAFETY: the handler uses only atomics.
     unsafe { SetConsoleCtrlHandler(Some(on_event), 1) };
-}
-
-/// True in the `headroom` program, and false in one that only uses the library.
-pub(in crate::sys) fn is_installed() -> bool {
-    INSTALLED.load(Ordering::Relaxed)
 }
 
 /// Returning false passes the event to the system's handler, which ends the process.

@@ -24,7 +24,6 @@ mod unix;
 #[cfg(unix)]
 pub use unix::*;
 #[cfg(windows)]
-#[rustfmt::skip]
 mod windows;
 #[cfg(windows)]
 pub use windows::*;

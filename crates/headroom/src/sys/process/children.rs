@@ -57,6 +57,7 @@ pub fn kill_children() {
 }
 
 /// In a forked child, whose parent's children are not its own.
+#[cfg(not(target_os = "macos"))]
 pub(super) fn forget_all() {
     used().for_each(|slot| slot.store(FREE, SeqCst));
 }

@@ -8,7 +8,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use rustix::process::Pid;
 
 use super::children::{self, Slot};
-use super::unix::Child;
+use super::unix::{Child, inherited_descriptors};
 
 /// Runs `body` in a child whose only descriptors lead to a pipe of its own.
 pub fn spawn_helper(
@@ -40,7 +40,6 @@ fn detach(pipe: OwnedFd) -> File {
     children::forget_all();
     crate::sys::interrupt::forget_deferral();
     let _ = rustix::process::setpgid(None, None);
-    #[cfg(any(target_os = "linux", target_os = "freebsd"))]
     let _ = rustix::process::set_parent_process_death_signal(Some(rustix::process::Signal::KILL));
     let pipe = std::mem::ManuallyDrop::new(pipe);
     // SAFETY: the owners of the closed descriptors belong to the parent's frames, which this process never
@@ -49,22 +48,20 @@ fn detach(pipe: OwnedFd) -> File {
         for standard in 0..3 {
             libc::dup2(pipe.as_raw_fd(), standard);
         }
-        close_from(3);
+        close_inherited();
         File::from_raw_fd(1)
     }
 }
 
 /// # Safety
-/// Nothing may use a descriptor from `first` up afterwards.
-unsafe fn close_from(first: i32) {
+/// Nothing may use a descriptor from 3 up afterwards.
+unsafe fn close_inherited() {
     #[cfg(target_os = "linux")]
     // SAFETY: the caller's promise.
-    if unsafe { libc::syscall(libc::SYS_close_range, first, u32::MAX, 0) } == 0 {
+    if unsafe { libc::syscall(libc::SYS_close_range, 3, u32::MAX, 0) } == 0 {
         return;
     }
-    // Descriptors are handed out lowest first, and the limit may be a billion.
-    let limit = rustix::process::getrlimit(rustix::process::Resource::Nofile).current;
-    for descriptor in first..limit.unwrap_or(u64::MAX).min(16_384) as i32 {
+    for descriptor in inherited_descriptors() {
         // SAFETY: the caller's promise.
         unsafe { libc::close(descriptor) };
     }

@@ -4,25 +4,36 @@
 //!
 //! - `spawn(Command) -> Child`, with three pipes, no terminal, and a process tree of its own;
 //! - `spawn_helper(name, input, body) -> Child`: `body` in a child that holds none of our descriptors, or, where
-//!   there is no `fork`, this program again with [`HELPER_FLAG`] and `name`, reading `input()` on stdin;
+//!   `fork` will not do, this program again with [`HELPER_FLAG`] and `name`, reading `input()` on stdin;
 //! - `Child::{send, is_sending, close_input, next_event, exit_status}`, and a tree kill on drop;
 //! - `kill_children`, `reap` and `exit_now`.
 
 #[cfg(unix)]
 mod children;
 #[cfg(unix)]
-mod fork;
-#[cfg(unix)]
 mod unix;
 #[cfg(unix)]
 pub use {
     children::{kill_children, reap},
-    fork::spawn_helper,
     unix::*,
 };
 
+#[cfg(any(target_os = "linux", target_os = "freebsd"))]
+mod fork;
+#[cfg(any(target_os = "linux", target_os = "freebsd"))]
+pub use fork::spawn_helper;
+
+#[cfg(any(target_os = "macos", windows))]
+mod again;
+#[cfg(any(target_os = "macos", windows))]
+pub use again::spawn_helper;
+
+#[cfg(target_os = "macos")]
+mod macos;
+#[cfg(target_os = "macos")]
+use macos::spawn_bare;
+
 #[cfg(windows)]
-#[rustfmt::skip]
 mod windows;
 #[cfg(windows)]
 pub use windows::*;

@@ -40,6 +40,12 @@ pub fn spawn(mut command: Command) -> io::Result<Child> {
     Ok(Child::new(pid, slot, stdin, stdout.into(), child.stderr.take().map(OwnedFd::from)))
 }
 
+/// Those that may be open besides stdio. They are handed out lowest first, and the limit may be a billion.
+pub(super) fn inherited_descriptors() -> std::ops::Range<i32> {
+    let limit = rustix::process::getrlimit(rustix::process::Resource::Nofile).current;
+    3..limit.unwrap_or(u64::MAX).min(16_384) as i32
+}
+
 /// Kills every child and ends the process at once, whatever other threads hold.
 pub fn exit_now(status: u8) -> ! {
     kill_children();

@@ -15,7 +15,7 @@ use windows_sys::Win32::System::JobObjects::{
 use windows_sys::Win32::System::Pipes::PeekNamedPipe;
 use windows_sys::Win32::System::Threading::{CREATE_NO_WINDOW, DETACHED_PROCESS, GetCurrentProcess, TerminateProcess};
 
-use super::{Event, Exit, HELPER_FLAG};
+use super::{Event, Exit};
 use crate::sys::win32::check;
 use crate::sys::win32::job_object::{JobObject, spawn_prepared};
 
@@ -43,20 +43,9 @@ pub fn spawn(command: Command) -> io::Result<Child> {
     start(command, CREATE_NO_WINDOW)
 }
 
-/// Runs `headroom` again, with no console at all, which is quicker. A program that uses the library
-/// must have it alongside or on `PATH`.
-pub fn spawn_helper(
-    name: &str,
-    input: impl FnOnce() -> Vec<u8>,
-    _body: impl FnOnce(&mut dyn Write),
-) -> io::Result<Child> {
-    let program = if crate::sys::interrupt::is_installed() { std::env::current_exe()? } else { "headroom".into() };
-    let mut command = Command::new(program);
-    command.args([HELPER_FLAG, name]);
-    let mut child = start(command, DETACHED_PROCESS)?;
-    child.send(&input());
-    child.close_input();
-    Ok(child)
+/// Starts a helper with no console at all, which is quicker.
+pub(super) fn spawn_bare(command: Command) -> io::Result<Child> {
+    start(command, DETACHED_PROCESS)
 }
 
 fn start(mut command: Command, flags: u32) -> io::Result<Child> {
