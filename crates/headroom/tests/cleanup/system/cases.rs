@@ -231,3 +231,15 @@ fn another_scan_passing_through_is_no_use() {
     assert_eq!(reasons_beside("/bin/sh".as_ref()), ["in-use"]);
     assert!(reasons_beside(&stand_in).is_empty());
 }
+
+#[test]
+#[ignore = "system test"]
+fn why_names_the_binding_quota() {
+    let site = Site::new();
+    site.shell("truncate -s 256M image; mkfs.btrfs -q image").run().ok();
+    let _mount = Mount::new(&site.work(), &["-o", "loop", site.scratch.join("image").to_str().unwrap()]);
+    site.shell("btrfs quota enable work; btrfs subvolume create work/jobs; btrfs qgroup limit 16M work/jobs")
+        .run()
+        .ok();
+    site.headroom("why work/jobs").run().ok().says("Binding limit: btrfs qgroup").says("of 16 MiB left");
+}

@@ -119,3 +119,41 @@ fn an_interrupt_stops_the_tool_and_keeps_the_receipts() {
     assert_eq!(fates(&ran), json!([["removed", null], ["spared", "interrupted"], ["spared", "interrupted"]]));
     assert_eq!(site.left().len(), 2);
 }
+
+#[test]
+#[ignore = "system test"]
+fn litais_files_and_spelling_work_end_to_end() {
+    let site = Site::on_tmpfs("size=8m");
+    let example = |name: &str| {
+        fs::read_to_string(format!("{}/../core/tests/examples/{name}", env!("CARGO_MANIFEST_DIR"))).unwrap()
+    };
+    site.scratch.write("workers.json", example("workers.json"));
+    site.scratch.write("health.json", example("health-full.json").replace("/srv/ci", site.work().to_str().unwrap()));
+    site.scratch.write("work/workspace/jobs/job-41/.done", "");
+    site.scratch.write("work/workspace/jobs/job-41/data", [0; 4096]);
+    let litai = |words: &str| {
+        site.headroom(&format!(
+            "worker cleanup {words} --worker-id local-1 --health-config health.json --worker-config workers.json"
+        ))
+    };
+
+    // It parses, and is then refused for what it says.
+    litai("apply --authorization -").run_with(example("authorization.json")).exits(3).says("another capacity policy");
+    let plan = litai("plan").run().ok().stdout;
+    let approval = site.headroom("worker cleanup authorize --plan - --yes").run_with(plan).ok().stdout;
+    let outcome = litai("apply --authorization -").run_with(approval).ok().result();
+    assert_eq!(outcome["schema"], "literate-ai/worker-cleanup-result@1");
+    assert_eq!(column(&outcome["receipts"], "recovered_bytes"), ["4096"]);
+}
+
+#[test]
+#[ignore = "system test"]
+fn a_piped_plan_is_confirmed_at_the_terminal() {
+    let site = site_with(r#"rm -r "$0""#);
+    site.scratch.write("pipeline", PIPELINE.replace(" --yes", ""));
+    let answer = |line: &str| site.shell("script -qec 'bash pipeline' /dev/null").run_with(line).says("2 targets");
+    answer("n\n").exits(3);
+    assert_eq!(site.left(), ["a", "b"]);
+    answer("y\n").ok();
+    assert!(site.left().is_empty());
+}
