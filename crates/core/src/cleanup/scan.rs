@@ -36,6 +36,7 @@ crate::word_enum! {
         Missing = "missing",
         NotADirectory = "not-a-directory",
         Unreadable = "unreadable",
+        Failed = "open-failed",
         Linked = "behind-a-link",
         OutsideRoles = "outside-roles",
         Repeated = "repeated",
@@ -49,10 +50,16 @@ impl RootFault {
             Self::Missing => "does not exist",
             Self::NotADirectory => "is not a directory",
             Self::Unreadable => "cannot be read by this user",
+            Self::Failed => "could not be opened: its disk failed, or the limit on open files is too low",
             Self::Linked => "is a link or lies beneath one",
             Self::OutsideRoles => "is not in any role's directory once links and .. are resolved",
             Self::Repeated => "is the same directory as another root",
         }
+    }
+
+    /// What to do about it, where the path itself is not the trouble.
+    pub fn remedy(self) -> Option<&'static str> {
+        (self == Self::Failed).then_some("Check the disk, and raise the limit with `ulimit -n`.")
     }
 
     /// Whether the policy is at fault, rather than the worker's state.

@@ -36,7 +36,9 @@ pub fn account(
         Some(Reply::Breakdown(breakdown)) => *breakdown,
         Some(Reply::Unopened(fault)) => {
             let message = format!("the path {} on {}", fault.explanation(), worker.id);
-            return Err(refusal(message).then("Name a directory there that this user may list."));
+            return Err(
+                refusal(message).then(fault.remedy().unwrap_or("Name a directory there that this user may list."))
+            );
         }
         _ => return Err(refusal(format!("the path does not answer on {}", worker.id)).then("Its mount may be hung.")),
     };

@@ -104,7 +104,9 @@ impl Page {
             true => "metadata, snapshots, or files hidden beneath a mount",
             false => "outside this directory, or metadata and snapshots",
         };
-        self.row(breakdown.unexplained(), format!("unexplained: {likely}"));
+        if !self.by_inodes || breakdown.used_inodes.is_some() {
+            self.row(breakdown.unexplained(), format!("unexplained: {likely}"));
+        }
         if !self.by_inodes && breakdown.root_reserve_bytes > 0 {
             self.row(Extent { bytes: breakdown.root_reserve_bytes, inodes: 0 }, "free, but reserved for root");
         }

@@ -51,9 +51,12 @@ fn a_litai_command_workers_failures_stay_distinct() {
     site.completed("secret", 4096);
     let reply = "\"$0\" --cleanup-investigate";
     let substitute = format!("sed s/rerun/RERUN/ | {reply} | sed s/RERUN/rerun/");
-    for (scanner, status) in
-        [(reply, "complete"), (&substitute, "malformed"), ("echo {}", "malformed"), ("exit 1", "unreachable")]
-    {
+    for (scanner, status) in [
+        (reply, "complete"),
+        (&substitute, "malformed"),
+        ("cat >/dev/null; echo {}", "malformed"),
+        ("exit 1", "unreachable"),
+    ] {
         let script = format!(r#"if [ "$1" = --cleanup-investigate ]; then {scanner}; else exec "$0" "$@"; fi"#);
         let (binary, work) = (site.binary(), site.work());
         let roles =

@@ -72,7 +72,8 @@ fn scan(
     let misconfigured = faults.iter().find(|(_, fault)| fault.is_misconfiguration());
     if let Some((root, fault)) = misconfigured.or(faults.first().filter(|_| faults.len() == policy.roots.len())) {
         let message = format!("cleanup root {root} on {} {}", worker.id, fault.explanation());
-        return Err(refusal(message).then("Correct the root's path, or the role that should hold it."));
+        return Err(refusal(message)
+            .then(fault.remedy().unwrap_or("Correct the root's path, or the role that should hold it.")));
     }
     if !scan.has_ended && scan.targets.is_empty() {
         let message = format!("the scan of {} did not finish", worker.id);

@@ -83,7 +83,8 @@ pub fn fault(error: io::Error) -> RootFault {
     match error.kind() {
         ErrorKind::NotFound => RootFault::Missing,
         ErrorKind::NotADirectory => RootFault::NotADirectory,
-        _ => RootFault::Unreadable,
+        ErrorKind::PermissionDenied => RootFault::Unreadable,
+        _ => RootFault::Failed,
     }
 }
 

@@ -153,3 +153,12 @@ fn a_hung_mount_holds_up_no_other_target() {
     assert_eq!(reply["investigation"]["status"], "bounded-partial");
     drop(hung);
 }
+
+#[test]
+#[ignore = "system test"]
+fn too_few_descriptors_are_named_as_the_cause() {
+    let site = Site::on_tmpfs("size=8m");
+    for words in ["cleanup plan", "why work"] {
+        site.shell(&format!(r#"prlimit --nofile=4 "$HEADROOM" {words}"#)).run().exits(3).says("limit on open files");
+    }
+}
