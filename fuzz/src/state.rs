@@ -1,0 +1,49 @@
+//! Files that `headroom` writes and reads back, and that others can write too.
+
+use worker_headroom_core::alerts::{self, History, Snapshot};
+use worker_headroom_core::cleanup::{Authorization, Proposal};
+use worker_headroom_core::leases::{self, Credits, Entry, FileName, LeaseId, Ledger, Record, State, Viewer};
+use worker_headroom_core::{Decision, json};
+
+use crate::fixture::{EVIDENCE, WORKER, accepted, judge};
+
+pub fn history(input: &[u8]) {
+    let Some(history) = accepted(History::decode(input)) else { return };
+    History::decode(&history.encode()).unwrap();
+    let snapshot = Snapshot::of(&judge(&EVIDENCE).unwrap(), 500);
+    let _ = history.admit(&snapshot, 3);
+    alerts::advance(Some(&history), &snapshot);
+}
+
+pub fn plan(input: &[u8]) {
+    if let Some(proposal) = accepted(Proposal::decode(input)) {
+        accepted(Authorization::decode(&json::canonical(&Authorization::of(&proposal, u64::MAX >> 1))));
+    }
+    accepted(Authorization::decode(input)).map(|authorization| authorization.has_expired(0));
+}
+
+/// Entries with a blank line between them, which are held and waiting by turns.
+pub fn ledger(input: &[u8]) {
+    assert_eq!(leases::decode_argument(&leases::encode_argument(input)).as_deref(), Some(input));
+    let text = String::from_utf8_lossy(input);
+    leases::decode_argument(&text);
+    if let Some(name) = FileName::parse(&text) {
+        assert_eq!(name.to_string(), text);
+    }
+    let entry = |(id, content): (u64, &str)| {
+        let (record, notes) = Record::parse(content.as_bytes())?;
+        let state = if id % 2 == 0 { State::Held } else { State::Waiting };
+        Some(Entry { id: LeaseId(id), state, owner: 0, record, notes })
+    };
+    let entries: Vec<_> = (0..).zip(text.split("\n\n")).filter_map(entry).collect();
+    let (policy, credits) = (&WORKER.capacity, Credits::new());
+    for viewer in [Viewer::default(), Viewer { own: Some(LeaseId(1)), parent: Some(LeaseId(0)) }] {
+        let ledger = Ledger::new(&entries, viewer);
+        ledger.could_fit_later(&EVIDENCE, policy);
+        ledger.is_deadlocked(&EVIDENCE, policy, &credits);
+        ledger.worth_crediting(&EVIDENCE, Some(policy));
+        let verdict =
+            judge(&ledger.apply(EVIDENCE.clone(), Some(policy), &credits)).expect("reservations keep evidence valid");
+        assert!(verdict.decision == Decision::Proceed || !entries.is_empty());
+    }
+}

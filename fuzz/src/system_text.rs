@@ -1,0 +1,66 @@
+//! What kernels and outside programs say.
+
+use worker_headroom_core::native::{counters, freebsd, volume, windows};
+use worker_headroom_core::pressure::cgroup::{self, Version};
+use worker_headroom_core::pressure::{gpu, procfs};
+use worker_headroom_core::slurm::Node;
+use worker_headroom_core::storage::account::Account;
+use worker_headroom_core::storage::{mount_text, qgroup};
+
+#[allow(unused_must_use, reason = "only a panic matters")]
+pub fn linux(input: &[u8]) {
+    let text = String::from_utf8_lossy(input);
+    let (first, rest) = text.split_once('\n').unwrap_or_default();
+    if let Some(line) = mount_text::MountLine::parse(input) {
+        mount_text::unescape(line.mount_point);
+        assert!(mount_text::upper_directory(line.options).is_none_or(|path| path.starts_with(b"/")));
+    }
+    Account::from_ids(first);
+    Account::from_files(first, rest, rest);
+    qgroup::is_parent(first);
+    qgroup::room(|name| procfs::field(&text, name));
+    assert!(procfs::host_memory(&text).ok().is_none_or(|space| space.available <= space.total));
+    procfs::cpu_time(&text, |_| true);
+    procfs::swapped_pages(&text);
+    procfs::full_stall_us(&text);
+    procfs::runnable_on(&text);
+    if let Some(member) = cgroup::membership(&text, "memory") {
+        assert!(cgroup::descent(first, member.path).is_none_or(|names| !names.contains(&"..")));
+    }
+    cgroup::inherited_memory_limit(&text);
+    cgroup::cpu_quota(first, rest);
+    [Version::V1, Version::V2].map(|version| cgroup::reclaimable(version, &text));
+}
+
+/// The binary records of Windows, macOS and FreeBSD.
+#[allow(unused_must_use, reason = "only a panic matters")]
+pub fn native(input: &[u8]) {
+    counters::sysctl_number(input);
+    counters::freebsd_cpu(input);
+    freebsd::open_vnodes(input);
+    freebsd::mapped_vnodes(input);
+    volume::apfs_container(input);
+    volume::windows_volume(&String::from_utf8_lossy(input));
+    let name: Vec<_> = input.chunks_exact(2).map(|pair| u16::from_le_bytes([pair[0], pair[1]])).collect();
+    assert_eq!(windows::widen(&windows::narrow(&name)), Some(name));
+    windows::child_name(input);
+    windows::user_number(input);
+    windows::directory_entries(input);
+    windows::mounts_volume(input);
+    windows::handles(input);
+    if let Some(processes) = windows::processes(input, 0) {
+        windows::ancestors_of(&processes, 4);
+        windows::family_memory(&processes, 4);
+    }
+}
+
+/// The output of `scontrol`, or a device selection and then the output of `nvidia-smi`.
+pub fn tools(input: &[u8]) {
+    let text = String::from_utf8_lossy(input);
+    Node::parse(&text);
+    let (selection, rows) = text.split_once('\n').unwrap_or_default();
+    let inventory =
+        gpu::interpret(0, rows.as_bytes(), || true).and_then(|devices| gpu::visible(devices, Some(selection)));
+    assert!(!gpu::limits(&inventory).is_empty());
+    gpu::samples(&inventory);
+}

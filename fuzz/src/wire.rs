@@ -1,0 +1,70 @@
+//! What a controller and a receiver read from each other.
+
+use serde_json::Value;
+use worker_headroom_core::alerts::{self, Snapshot};
+use worker_headroom_core::cleanup::litai as scan;
+use worker_headroom_core::evidence::Evidence;
+use worker_headroom_core::framing::{self, Line, Reply};
+use worker_headroom_core::leases::{Credits, Ledger, Viewer};
+use worker_headroom_core::wire::exchange::{Operation, Part};
+use worker_headroom_core::wire::storage;
+use worker_headroom_core::{Identity, Nonce, OsFamily, Status, capacity, json, pressure};
+
+use crate::fixture::{EVIDENCE, WORKER, accepted, judge};
+
+const OS: OsFamily = OsFamily::Linux;
+
+pub fn strict_json(input: &[u8]) {
+    if let Some(tree) = accepted(json::decode::<Value>(input, 1 << 20)) {
+        assert_eq!(serde_json::from_slice::<Value>(input).unwrap(), tree, "the strict reader is only stricter");
+        json::decode::<Value>(&json::canonical(&tree), usize::MAX).unwrap();
+    }
+}
+
+pub fn litai_request(input: &[u8]) {
+    for &os in OsFamily::ALL {
+        if let Some(request) = accepted(storage::Request::decode(input, os)) {
+            assert_eq!(storage::Request::decode(&json::canonical(&request), os), Ok(request));
+        }
+        accepted(pressure::Request::decode(input, os)).map(|request| request.budget());
+        accepted(scan::Request::decode(input, os)).map(|request| request.policy());
+    }
+}
+
+/// The seeds all carry the digest of no bytes.
+pub fn litai_response(input: &[u8]) {
+    let (sent, nonce) = (Identity::of_bytes(b""), Nonce([0; 16]));
+    let request = storage::Request::decode(include_bytes!("../seeds/litai-request/storage"), OS).unwrap();
+    if let Some(response) = accepted(storage::Response::decode(input, &request, sent)) {
+        let readings = response.samples.into_iter().map(Into::into).collect();
+        assert!(judge(&Evidence { os_family: OS, readings, ledger: Status::NotApplicable }).is_some());
+    }
+    let policy = WORKER.pressure.as_ref().unwrap();
+    if let Some(response) =
+        accepted(pressure::Response::decode(input, &pressure::Request::new(policy, OS, nonce), sent))
+    {
+        pressure::classify(policy, &response.samples);
+    }
+    accepted(scan::Response::decode(input, &scan::Request::new(WORKER.cleanup.as_ref().unwrap(), OS, nonce), sent));
+}
+
+pub fn exchange_request(input: &[u8]) {
+    let Some(request) = framing::Request::decode(input).and_then(|(_, request)| accepted(request)) else { return };
+    framing::reply_limit(&request.operation);
+    if let Operation::Inspect(inspect) = request.operation {
+        let ledger = Ledger::new([], Viewer::default());
+        capacity::budgets(&inspect.capacity, &ledger.apply(EVIDENCE.clone(), Some(&inspect.capacity), &Credits::new()));
+        inspect.pressure.map(|policy| pressure::classify(&policy, &[]));
+    }
+}
+
+pub fn exchange_reply(input: &[u8]) {
+    let Some(Line::Reply(_, Reply::Part(part))) = accepted(Line::decode(input)) else { return };
+    match part {
+        Part::Storage(evidence) => {
+            judge(&evidence).map(|verdict| alerts::advance(None, &Snapshot::of(&verdict, 500)));
+        }
+        Part::Pressure(samples) => drop(pressure::classify(WORKER.pressure.as_ref().unwrap(), &samples)),
+        _ => {}
+    }
+}
