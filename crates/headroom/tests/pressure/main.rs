@@ -40,6 +40,7 @@ fn judgement(ran: &Ran, resource: &str) -> String {
 }
 
 /// The limits of `role` whose aliases start with `prefix`, each with its available bytes.
+#[cfg(unix)]
 fn limits(ran: &Ran, role: &str, prefix: &str) -> Vec<(String, Value)> {
     let samples = ran.result()["observation"]["samples"].take();
     let sample = samples.as_array().unwrap().iter().find(|sample| sample["role"] == role).unwrap();
