@@ -36,7 +36,7 @@ unsafe fn number(sid: PSID) -> u32 {
     }
 }
 
-/// The file must be open with `READ_CONTROL`.
+/// The file must be open with `READ_CONTROL`. Both of the names that we go by give [`current_owner`].
 pub fn owner_of(file: &File) -> io::Result<u32> {
     let mut descriptor = Buffer::new(512);
     let (room, descriptor) = (descriptor.room(), descriptor.as_mut_ptr());
@@ -46,7 +46,8 @@ pub fn owner_of(file: &File) -> io::Result<u32> {
         let handle = file.as_raw_handle();
         check(GetKernelObjectSecurity(handle, OWNER_SECURITY_INFORMATION, descriptor, room, &raw mut needed))?;
         check(GetSecurityDescriptorOwner(descriptor, &raw mut owner, &raw mut is_default))?;
-        Ok(if owner.is_null() { UNKNOWN } else { number(owner) })
+        let owner = if owner.is_null() { UNKNOWN } else { number(owner) };
+        Ok(current_owner().filter(|_| is_ours(owner)).unwrap_or(owner))
     }
 }
 
