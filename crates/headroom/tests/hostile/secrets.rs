@@ -7,7 +7,7 @@ use std::net::TcpListener;
 use crate::commands::{gates, others};
 use crate::sandbox::Lack;
 use crate::site::{SECRET, Site};
-use crate::support::Ran;
+use crate::support::{Ran, Run};
 
 /// Collects every place where the marker turns up.
 #[derive(Default)]
@@ -83,7 +83,6 @@ fn endpoints_credentials_and_stderr_stay_private() {
     let port = listener.local_addr().unwrap().port();
     std::thread::spawn(move || listener.incoming().flatten().for_each(|mut caller| drop(writeln!(caller, "{SECRET}"))));
     let ssh_config = site.scratch.write(format!("{SECRET}-ssh"), format!("Host *\nHostName 127.0.0.1\nPort {port}\n"));
-    // ssh needs its user to have an account, so a stand-in speaks for it too.
     let chatter = "['sh', '-c', 'echo $TOKEN; echo $TOKEN >&2; exit 255']";
     site.configure(&format!(
         "command = ['sh', '-c', 'echo $0; echo $0 >&2; exit 1', '{{target}}']\n\
@@ -95,7 +94,7 @@ fn endpoints_credentials_and_stderr_stay_private() {
     ));
     for worker in ["by-ssh", "by-exec", "absent", "by-command"] {
         for (command, code) in [
-            ("check --json --pressure --alert-dir \"$STATE\"", 2..=2),
+            ("check --json --pressure --alert-dir \"$STATE\"", 1..=1),
             ("check", 2..=2),
             ("check --format nagios", 3..=3),
             ("check --format prometheus", 0..=0),
@@ -105,14 +104,12 @@ fn endpoints_credentials_and_stderr_stay_private() {
             ("why workspace", 1..=3),
         ] {
             let ran = leaks.run(&site, &format!("{command} --worker {worker}"));
-            assert!(
-                code.contains(&ran.code.unwrap()) || command.contains("--pressure") && ran.code == Some(1),
-                "{command}: {ran:?}"
-            );
+            assert!(code.contains(&ran.code.unwrap()), "{command}: {ran:?}");
         }
         leaks.run(&site, &format!("run --worker {worker} --report \"$STATE/report\" -- true"));
     }
-    let as_root = crate::support::Run::run(site.command("headroom").args(["check", "--json", "--worker", "by-ssh"]));
+    // ssh gets as far as connecting only for a user who has an account.
+    let as_root = site.command("headroom").args(["check", "--json", "--worker", "by-ssh"]).run();
     leaks.search(&site, "check, with an ssh that connects", &as_root.exits(2).says("unreachable"));
     let failing_tool = others().into_iter().find(|case| case.arguments.starts_with("cleanup apply")).unwrap();
     leaks.search(&site, "cleanup apply", &failing_tool.run(&site, Lack::Nothing).0.exits(1));

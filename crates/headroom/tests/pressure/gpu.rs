@@ -114,8 +114,11 @@ fn a_gpu_that_vanishes_between_samples_holds_only_where_required() {
         let ran = machine.check("--config long.toml").exits(code);
         assert_eq!(judgement(&ran, "gpu"), "unknown probe-unavailable");
     }
-    let gpu_job = machine.check("--pressure --need-gpu-memory 1G");
-    assert_eq!(finding(&gpu_job, "gpu")["required"], true);
+    // The demand has a query of its own, beside the first sample's.
+    let machine = Machine::with("idle 0; if first || mkdir \"$here/asked-twice\"; then idle 1; fi");
+    machine.0.write("long.toml", "[defaults.pressure]\ninterval = '500ms'");
+    let gpu_job = machine.check("--config long.toml --need-gpu-memory 1G").exits(1);
+    assert_eq!(judgement(&gpu_job, "gpu"), "unknown probe-unavailable");
 }
 
 #[test]

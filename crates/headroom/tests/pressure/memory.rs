@@ -51,6 +51,10 @@ fn the_tightest_ancestor_counts() {
     assert!(finding(&fits, "memory")["measured"].as_u64().unwrap() < 256 << 20);
     assert!(cgroup_limits(&held).len() >= 2);
     assert_eq!(cgroup_limits(&held), cgroup_limits(&fits), "siblings share their ancestors' aliases");
+
+    child.headroom(&scratch).args("lease acquire --need-memory 150M --expires 1h --timeout 60s".split(' ')).run().ok();
+    assert_eq!(check(&mut sibling.headroom(&scratch), "--need-memory 150M").exits(1).result()["cause"], "busy");
+    check(&mut outer.child().headroom(&scratch), "--need-memory 150M").ok();
 }
 
 /// Runs `headroom` in `group`, in the namespaces that `unshare` makes with `flags`, after `setup`.
