@@ -21,7 +21,13 @@ pub fn parse_count(text: &str) -> Result<u64, Invalid> {
 fn number(config: &parse_size::Config, text: &str) -> Option<u64> {
     // `0.05` is somebody's 5%, not a twentieth of a byte.
     let bare_fraction = text.contains('.') && text.ends_with(|c: char| c.is_ascii_digit());
-    config.parse_size(text).ok().filter(|&value| value <= LARGEST && !bare_fraction)
+    let text = Some(text).filter(|text| !bare_fraction && digits(text) <= 19)?;
+    config.parse_size(text).ok().filter(|&value| value <= LARGEST)
+}
+
+/// Both parsers overflow on very long numbers, one of them in silence, so neither is given any.
+fn digits(text: &str) -> usize {
+    text.bytes().filter(u8::is_ascii_digit).count()
 }
 
 /// Reads `2%` or `0.5%` as basis points, rounded up.
@@ -42,7 +48,10 @@ pub fn parse_duration(text: &str) -> Result<Duration, Invalid> {
     if text.chars().all(|c| c.is_ascii_digit() || c == '.') {
         text.push('s');
     }
-    let duration = humantime::parse_duration(&text).ok().filter(|&duration| duration <= YEAR);
+    let duration = (digits(&text) <= 15)
+        .then(|| humantime::parse_duration(&text).ok())
+        .flatten()
+        .filter(|&duration| duration <= YEAR);
     duration.ok_or_else(|| Invalid::rule("must be a duration of at most a year, such as 500ms, 5s or 10m"))
 }
 
@@ -96,7 +105,21 @@ mod tests {
 
     #[test]
     fn doubtful_sizes_are_refused() {
-        for text in ["", "G", "-1", "1,5G", "1,000", "20X", "8EiB", "5%", "1.2.3", "nan", "0.05"] {
+        for text in [
+            "",
+            "G",
+            "-1",
+            "1,5G",
+            "1,000",
+            "20X",
+            "8EiB",
+            "5%",
+            "1.2.3",
+            "nan",
+            "0.05",
+            "184467440737095516158G",
+            "1e99999999999",
+        ] {
             assert!(parse_size(text).is_err(), "{text}");
         }
     }
@@ -114,7 +137,9 @@ mod tests {
         for (text, ms) in [("0", 0), ("5", 5000), ("0.5", 500), ("1.5s", 1500), ("10M", 600_000), ("20ms", 20)] {
             assert_eq!(parse_duration(text), Ok(Duration::from_millis(ms)), "{text}");
         }
-        assert!(["", "soon", "-1s", "2y"].iter().all(|text| parse_duration(text).is_err()));
+        assert!(
+            ["", "soon", "-1s", "2y", "18446744073709551615s 1000ms"].iter().all(|text| parse_duration(text).is_err())
+        );
     }
 
     #[test]

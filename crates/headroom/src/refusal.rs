@@ -3,7 +3,7 @@
 use std::fmt;
 
 /// Why `headroom` would not do what was asked. It holds no path, endpoint or credential.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, PartialEq, Eq)]
 pub struct Refusal {
     /// A stable code, such as `cli.usage`.
     pub code: &'static str,
@@ -11,11 +11,13 @@ pub struct Refusal {
     pub message: String,
     /// What to do about it.
     pub next_step: Option<String>,
+    /// What a transport program wrote to stderr. Only `--verbose` shows it.
+    pub(crate) said: Vec<u8>,
 }
 
 impl Refusal {
     pub(crate) fn new(code: &'static str, message: impl fmt::Display) -> Self {
-        Self { code, message: message.to_string(), next_step: None }
+        Self { code, message: message.to_string(), next_step: None, said: Vec::new() }
     }
 
     /// Bad flags.
@@ -26,6 +28,12 @@ impl Refusal {
     /// A bad or changed configuration.
     pub(crate) fn input(message: impl fmt::Display) -> Self {
         Self::new("worker.health_input_invalid", message)
+    }
+
+    /// Takes the next step, and what was said, from the exchange whose failure caused this.
+    #[must_use]
+    pub(crate) fn after(self, failure: crate::transport::Failure) -> Self {
+        Self { said: failure.said, ..self.then(failure.next_step) }
     }
 
     #[must_use]
@@ -39,6 +47,13 @@ impl fmt::Display for Refusal {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         out.write_str(&self.message)?;
         self.next_step.iter().try_for_each(|step| write!(out, ". {step}"))
+    }
+}
+
+// Not derived, so that `unwrap` and `?` in `main` cannot print a child's stderr.
+impl fmt::Debug for Refusal {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(out, "{}: {self}", self.code)
     }
 }
 

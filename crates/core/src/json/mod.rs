@@ -18,8 +18,13 @@ pub use schemars;
 /// Duplicate keys, trailing text, integers past 2^63-1 and arrays in place of objects are refused, and
 /// no error repeats the input.
 pub fn decode<T: DeserializeOwned>(bytes: &[u8], limit: usize) -> Result<T, Invalid> {
+    from_tree(&parse(bytes, limit)?)
+}
+
+/// The first half of [`decode`], for a document whose type depends on its content.
+pub fn parse(bytes: &[u8], limit: usize) -> Result<Value, Invalid> {
     ensure_size(bytes, limit)?;
-    from_tree(&tree::parse(bytes)?)
+    tree::parse(bytes)
 }
 
 /// Decodes a parsed tree by the rules of [`decode`].

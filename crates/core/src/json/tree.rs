@@ -1,27 +1,47 @@
 //! Parses JSON text into a tree, refusing the duplicate keys that `Value` would drop in silence.
 
+use std::cell::Cell;
 use std::fmt;
 
-use serde::de::{Deserialize, Deserializer, Error, MapAccess, SeqAccess, Visitor};
+use serde::de::{DeserializeSeed, Deserializer, Error, MapAccess, SeqAccess, Visitor};
 use serde_json::{Map, Value};
 
 use crate::Invalid;
 
+/// A tree can be a hundred times the size of its text, so a limit in bytes alone would not bound memory.
+/// This is room for a plan of 200,000 targets.
+const LARGEST_TREE: usize = 400 << 20;
+const VALUE_COST: usize = 96;
+const OBJECT_COST: usize = 704;
+
 pub(super) fn parse(bytes: &[u8]) -> Result<Value, Invalid> {
+    let mut input = serde_json::Deserializer::from_slice(bytes);
+    let tree = Builder { room: &Cell::new(LARGEST_TREE) }.deserialize(&mut input);
     // Syntax errors give a line and a column, and never quote the text.
-    let parsed = serde_json::from_slice(bytes).map_err(|error| Invalid::rule(format!("must be JSON: {error}")));
-    parsed.map(|Unique(tree)| tree)
+    tree.and_then(|tree| input.end().map(|()| tree)).map_err(|error| Invalid::rule(format!("must be JSON: {error}")))
 }
 
-struct Unique(Value);
+#[derive(Clone, Copy)]
+struct Builder<'a> {
+    room: &'a Cell<usize>,
+}
 
-impl<'de> Deserialize<'de> for Unique {
-    fn deserialize<D: Deserializer<'de>>(input: D) -> Result<Self, D::Error> {
-        input.deserialize_any(Builder).map(Self)
+impl Builder<'_> {
+    fn spend<E: Error>(self, cost: usize) -> Result<(), E> {
+        let left = self.room.get().checked_sub(cost).ok_or_else(|| E::custom("there are too many items"))?;
+        self.room.set(left);
+        Ok(())
     }
 }
 
-struct Builder;
+impl<'de> DeserializeSeed<'de> for Builder<'_> {
+    type Value = Value;
+
+    fn deserialize<D: Deserializer<'de>>(self, input: D) -> Result<Value, D::Error> {
+        self.spend(VALUE_COST)?;
+        input.deserialize_any(self)
+    }
+}
 
 macro_rules! scalars {
     ($($method:ident($kind:ty))*) => {
@@ -31,7 +51,7 @@ macro_rules! scalars {
     };
 }
 
-impl<'de> Visitor<'de> for Builder {
+impl<'de> Visitor<'de> for Builder<'_> {
     type Value = Value;
 
     fn expecting(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -46,19 +66,20 @@ impl<'de> Visitor<'de> for Builder {
 
     fn visit_seq<A: SeqAccess<'de>>(self, mut input: A) -> Result<Value, A::Error> {
         let mut items = Vec::new();
-        while let Some(Unique(item)) = input.next_element()? {
+        while let Some(item) = input.next_element_seed(self)? {
             items.push(item);
         }
         Ok(Value::Array(items))
     }
 
     fn visit_map<A: MapAccess<'de>>(self, mut input: A) -> Result<Value, A::Error> {
+        self.spend(OBJECT_COST)?;
         let mut members = Map::new();
         while let Some(key) = input.next_key::<String>()? {
             if members.contains_key(&key) {
                 return Err(A::Error::custom("a key is repeated"));
             }
-            members.insert(key, input.next_value::<Unique>()?.0);
+            members.insert(key, input.next_value_seed(self)?);
         }
         Ok(Value::Object(members))
     }

@@ -16,6 +16,12 @@ fn duplicate_keys_are_refused_at_any_depth_and_in_any_spelling() {
 }
 
 #[test]
+fn a_small_text_cannot_become_a_huge_tree() {
+    let text = format!("[{}{{}}]", "{},".repeat(600_000));
+    assert!(json::parse(text.as_bytes(), usize::MAX).unwrap_err().rule.contains("too many items"));
+}
+
+#[test]
 fn a_request_must_have_exactly_its_fields_and_shapes() {
     for (pointer, value, expected) in [
         ("/SECRET", json!(1), "has an unknown key"),

@@ -162,6 +162,9 @@ fn execute(arguments: &[OsString]) -> u8 {
     };
     outcome.unwrap_or_else(|refusal| {
         report_refusal(name, &refusal, json);
+        if globals.verbose {
+            console::err(&text::quoted("worker", &refusal.said));
+        }
         refused
     })
 }

@@ -134,7 +134,9 @@ impl Checker {
 /// No recheck can mend `--as-user`. On a remote worker it stays a finding, so that the rest of a fleet is reported.
 fn refuse_bad_user(evidence: &Evidence) -> Result<(), Refusal> {
     evidence.readings.iter().try_for_each(|reading| match reading.fault {
-        Some(Fault::UnknownUser) => Err(Refusal::usage("--as-user: there is no such user").then("Correct the name, or give UID:GID.")),
+        Some(Fault::UnknownUser) => {
+            Err(Refusal::usage("--as-user: there is no such user").then("Correct the name, or give UID:GID."))
+        }
         Some(Fault::CannotSwitchUser) => {
             Err(Refusal::usage("--as-user: the probe cannot become that user").then("Run as root, or leave it out."))
         }

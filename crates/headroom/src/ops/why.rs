@@ -80,5 +80,5 @@ fn refusal(message: String) -> Refusal {
 }
 
 fn lost(failure: Failure) -> Refusal {
-    refusal(format!("the worker is {}: {}", failure.status, failure.cause)).then(failure.next_step)
+    refusal(format!("the worker is {}: {}", failure.status, failure.cause)).after(failure)
 }

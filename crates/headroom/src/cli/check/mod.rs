@@ -91,7 +91,9 @@ fn check(Args { paths, selection, output }: &Args, format: Format, globals: Glob
         console::err(&news(&tracked));
     }
     if globals.verbose {
-        results.iter().for_each(|(worker, checked)| show_what_was_said(worker, checked));
+        for (worker, checked) in &results {
+            checked.failure.iter().for_each(|failure| console::err(&text::quoted(&worker.id, &failure.said)));
+        }
     }
     faults.iter().for_each(|fault| format.report_refusal(fault, globals));
     Ok(format.exit_status(&results, !faults.is_empty()))
@@ -109,11 +111,4 @@ fn news(tracked: &[(&Worker, &Tracked)]) -> String {
     events::section(tracked.iter().filter_map(|&(worker, Tracked { checked, history })| {
         Some((worker, &checked.verdict, history.as_ref()?.as_ref().ok()?))
     }))
-}
-
-fn show_what_was_said(worker: &Worker, checked: &Checked) {
-    let lines = checked.failure.iter().flat_map(|failure| failure.said.split(|&byte| byte == b'\n'));
-    for line in lines.map(<[u8]>::trim_ascii_end).filter(|line| !line.is_empty()) {
-        console::err(&format!("{}: {}\n", worker.id, text::printable(line)));
-    }
 }

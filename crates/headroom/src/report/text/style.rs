@@ -47,6 +47,12 @@ pub fn amount(resource: Resource, value: u64) -> String {
     if resource.counts_inodes() { format!("{} inodes", units::format_count(value)) } else { units::format_bytes(value) }
 }
 
+/// What a program wrote to stderr, with `speaker` before each line.
+pub fn quoted(speaker: impl Display, said: &[u8]) -> String {
+    let lines = said.split(|&byte| byte == b'\n').map(<[u8]>::trim_ascii_end).filter(|line| !line.is_empty());
+    lines.map(|line| format!("{speaker}: {}\n", printable(line))).collect()
+}
+
 /// Somebody's text, with everything that could move the cursor, start a line or reorder one spelled out.
 pub fn printable(text: impl AsRef<[u8]>) -> String {
     let mut shown = String::new();
