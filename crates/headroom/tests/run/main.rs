@@ -1,10 +1,10 @@
 //! `run`, `lease` and the CI hooks, through the binary.
 
-#[path = "../support/mod.rs"]
-mod support;
 #[cfg(target_os = "linux")]
 #[path = "../support/sshd.rs"]
 mod sshd;
+#[path = "../support/mod.rs"]
+mod support;
 
 mod leases;
 mod site;

@@ -27,8 +27,10 @@ enum Unit {
 fn trial(lab: &Lab, label: &str, id: u32, directory: &str, unit: Unit) {
     let inodes = unit == Unit::Inodes;
     let promised = lab.check_as(id, directory).room(inodes);
-    let df = lab.sh(&format!("df {} {directory} | tail -1", if inodes { "--output=iavail" } else { "-B1 --output=avail" }));
-    let written = as_user(id, || if inodes { create_files(&lab.join(directory)) } else { write_bytes(&lab.join(directory)) });
+    let df =
+        lab.sh(&format!("df {} {directory} | tail -1", if inodes { "--output=iavail" } else { "-B1 --output=avail" }));
+    let written =
+        as_user(id, || if inodes { create_files(&lab.join(directory)) } else { write_bytes(&lab.join(directory)) });
     println!("| {label} | {} | {} | {promised} | {written} |", if inodes { "inodes" } else { "bytes" }, df.trim());
     let slack = |percent: u64| (written * percent / 100).max(if inodes { 0 } else { 64 << 10 });
     assert!(promised <= written + slack(1), "{label}: promised {promised}, wrote {written}");
@@ -96,7 +98,9 @@ fn of_quotas() {
         for (name, format) in [("ext4", Format::Ext4), ("XFS", Format::Xfs)] {
             let lab = enforcing(format);
             for (class, flag) in [("user", "-u"), ("group", "-g"), ("project", "-P")] {
-                for (unit, limits) in [(Unit::Bytes, "0 16384 0 0"), (Unit::SoftBytes, "8192 16384 0 0"), (Unit::Inodes, "0 0 0 200")] {
+                for (unit, limits) in
+                    [(Unit::Bytes, "0 16384 0 0"), (Unit::SoftBytes, "8192 16384 0 0"), (Unit::Inodes, "0 0 0 200")]
+                {
                     let id = ids.next().unwrap();
                     let directory = project(&lab, id, "0 0 0 0");
                     // Some of the quota is in use already.

@@ -30,7 +30,8 @@ fn roots_ids_groups_and_capabilities_are_all_dropped() {
 #[ignore = "system test"]
 fn nothing_is_measured_for_a_user_who_cannot_be_taken_on() {
     let lab = Lab::new(DIRECTORIES);
-    let check = |mut headroom: Command, user: &str| headroom.args(["check", "roots", &format!("--as-user={user}")]).run();
+    let check =
+        |mut headroom: Command, user: &str| headroom.args(["check", "roots", &format!("--as-user={user}")]).run();
     let refused = |headroom: Command, user: &str| {
         check(headroom, user).exits(3).says("--as-user").omits("free");
     };

@@ -17,7 +17,9 @@ fn a_refused_quota_query_is_unknown_unless_the_mount_rules_quotas_out() {
 #[test]
 #[ignore = "system test"]
 fn without_proc_and_sys_space_is_measured_and_qgroups_are_unknown() {
-    let lab = Lab::new("disk ext4 64M mkfs.ext4; disk btrfs 300M mkfs.btrfs; echo 'mount -t tmpfs t /proc; mount -t tmpfs t /sys; exec \"$@\"' >bare");
+    let lab = Lab::new(
+        "disk ext4 64M mkfs.ext4; disk btrfs 300M mkfs.btrfs; echo 'mount -t tmpfs t /proc; mount -t tmpfs t /sys; exec \"$@\"' >bare",
+    );
     let check = |arguments| Report::of(lab.headroom_under("unshare --mount sh -e bare"), arguments);
     check("--need ext4=1M").healthy();
     check("--need ext4=1G").held_by("volume");
@@ -27,7 +29,9 @@ fn without_proc_and_sys_space_is_measured_and_qgroups_are_unknown() {
 #[test]
 #[ignore = "system test"]
 fn measuring_changes_nothing_and_leaves_the_mount_table_unread() {
-    let lab = Lab::new("disk ext4 64M mkfs.ext4; disk xfs 300M mkfs.xfs; disk btrfs 300M mkfs.btrfs; btrfs quota enable btrfs");
+    let lab = Lab::new(
+        "disk ext4 64M mkfs.ext4; disk xfs 300M mkfs.xfs; disk btrfs 300M mkfs.btrfs; btrfs quota enable btrfs",
+    );
     Report::of(lab.headroom_under("strace -f -o trace"), "ext4 xfs btrfs").healthy();
     let trace = lab.sh("cat trace");
     assert!(trace.contains("quotactl_fd") && trace.contains("BTRFS_IOC_FS_INFO"));

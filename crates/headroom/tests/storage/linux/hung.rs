@@ -32,7 +32,9 @@ impl Fuse {
         self.signal(Signal::STOP);
         eventually("every thread has stopped", || {
             let threads = std::fs::read_dir(format!("/proc/{}/task", self.0.id())).unwrap().flatten();
-            threads.flat_map(|thread| std::fs::read_to_string(thread.path().join("status"))).all(|status| status.contains("State:\tT"))
+            threads
+                .flat_map(|thread| std::fs::read_to_string(thread.path().join("status")))
+                .all(|status| status.contains("State:\tT"))
         });
     }
 }
@@ -82,7 +84,8 @@ fn assert_contained(lab: &Lab, hung: &str, seconds: u64) {
         "worker_identity": identity, "policy_identity": identity, "job_identity": null,
         "nonce": "0".repeat(32), "timeout_ms": seconds * 1000, "paths": paths,
     });
-    let reply = lab.headroom_as(0).args(["--receive", "--timeout-ms", "60000"]).run_with(request.to_string()).ok().json();
+    let reply =
+        lab.headroom_as(0).args(["--receive", "--timeout-ms", "60000"]).run_with(request.to_string()).ok().json();
     let statuses = [0, 1, 2, 3].map(|role| &reply["samples"][role]["available_bytes"]["status"]);
     assert_eq!(statuses, ["timed-out", "measured", "timed-out", "measured"]);
     assert!(started.elapsed() < Duration::from_secs(2 * seconds + 15));

@@ -84,7 +84,9 @@ impl Lab {
 
     /// Whether `id` can write so many MiB to a new file in `directory`.
     pub fn can_write(&self, id: u32, directory: &str, mebibytes: u32) -> bool {
-        let write = format!("setpriv --reuid {id} --regid {id} --clear-groups dd if=/dev/zero of={directory}/trial bs=1M count={mebibytes}");
+        let write = format!(
+            "setpriv --reuid {id} --regid {id} --clear-groups dd if=/dev/zero of={directory}/trial bs=1M count={mebibytes}"
+        );
         self.sh(&format!("if {write}; then echo written; fi; rm -f {directory}/trial || true")).contains("written")
     }
 }

@@ -36,7 +36,9 @@ fn roots_reserve_is_not_the_users() {
 #[test]
 #[ignore = "system test"]
 fn inodes_made_on_demand_are_no_limit() {
-    let lab = Lab::new("disk btrfs 300M mkfs.btrfs; open free few; mount -t tmpfs -o nr_inodes=0 t free; mount -t tmpfs -o nr_inodes=9 t few");
+    let lab = Lab::new(
+        "disk btrfs 300M mkfs.btrfs; open free few; mount -t tmpfs -o nr_inodes=0 t free; mount -t tmpfs -o nr_inodes=9 t few",
+    );
     lab.check("--need-inodes btrfs=100000 --need-inodes free=100000").healthy();
     lab.check("--need-inodes few=10").held_by("volume");
 }
@@ -83,7 +85,9 @@ fn an_overlay_with_a_hidden_upper_layer_is_matched_by_its_figures() {
 #[test]
 #[ignore = "system test"]
 fn memory_bounds_a_tmpfs_whatever_size_it_claims() {
-    let lab = Lab::new("open huge unsized ram; mount -t tmpfs -o size=100t t huge; mount -t tmpfs -o size=0 t unsized; mount -t ramfs -o mode=777 r ram");
+    let lab = Lab::new(
+        "open huge unsized ram; mount -t tmpfs -o size=100t t huge; mount -t tmpfs -o size=0 t unsized; mount -t ramfs -o mode=777 r ram",
+    );
     lab.check("--need huge=1M --need unsized=1M --need ram=1M").healthy();
     lab.check("--need huge=50T").held_by("memory");
     lab.check("--need unsized=50T").exits(1);
@@ -92,10 +96,15 @@ fn memory_bounds_a_tmpfs_whatever_size_it_claims() {
 #[test]
 #[ignore = "system test"]
 fn the_verdict_survives_when_every_directory_is_full() {
-    let lab = Lab::new("open full; mount -t tmpfs -o size=1m,nr_inodes=5 t full; open full/tmp full/state full/work; ! cat /dev/zero >full/fill");
+    let lab = Lab::new(
+        "open full; mount -t tmpfs -o size=1m,nr_inodes=5 t full; open full/tmp full/state full/work; ! cat /dev/zero >full/fill",
+    );
     let check = || {
         let mut command = lab.headroom_as(USER);
-        command.current_dir(lab.join("full/work")).env("TMPDIR", lab.join("full/tmp")).env("HOME", lab.join("full/state"));
+        command
+            .current_dir(lab.join("full/work"))
+            .env("TMPDIR", lab.join("full/tmp"))
+            .env("HOME", lab.join("full/state"));
         command.env("HEADROOM_LEASE_DIR", lab.join("full/state")).args(["check", "--json"]);
         command
     };

@@ -13,10 +13,14 @@ pub enum Format {
 /// A filesystem at `fs` that enforces all three classes, with a directory `fs/d` in no project.
 pub fn enforcing(format: Format) -> Lab {
     let (make, options) = match format {
-        Format::Ext4 => ("mkfs.ext4 -q -F -O quota,project -E quotatype=usrquota:grpquota:prjquota", "usrquota,grpquota,prjquota"),
+        Format::Ext4 => {
+            ("mkfs.ext4 -q -F -O quota,project -E quotatype=usrquota:grpquota:prjquota", "usrquota,grpquota,prjquota")
+        }
         Format::Xfs => ("mkfs.xfs -q -f", "uquota,gquota,pquota"),
     };
-    Lab::new(&format!("modprobe -a quota_v2 ext4 xfs; {make} /dev/vda; mkdir fs; mount -o {options} /dev/vda fs; open fs/d"))
+    Lab::new(&format!(
+        "modprobe -a quota_v2 ext4 xfs; {make} /dev/vda; mkdir fs; mount -o {options} /dev/vda fs; open fs/d"
+    ))
 }
 
 /// Makes `fs/pID` the top of a project. `limits` are soft and hard KiB, then soft and hard inodes.
@@ -35,7 +39,9 @@ fn users_and_groups(lab: &Lab) {
     lab.headroom_as(USER).args(["check", "--need", "fs/d=9M"]).run().exits(1).says("user quota");
 
     // The directory's group counts beside the process's own, and only a member may read its quota.
-    lab.sh("setquota -g 2000 0 2048 0 0 /dev/vda; setquota -g $U 0 6144 0 0 /dev/vda; install -d -m 2777 -g 2000 fs/team");
+    lab.sh(
+        "setquota -g 2000 0 2048 0 0 /dev/vda; setquota -g $U 0 6144 0 0 /dev/vda; install -d -m 2777 -g 2000 fs/team",
+    );
     let member = || lab.headroom_under(&format!("setpriv --reuid {USER} --regid {USER} --groups 2000"));
     let report = Report::of(member(), "--need fs/team=3M").held_by("group");
     assert_eq!(report.of_kind("group").len(), 2);
@@ -52,7 +58,9 @@ fn projects(lab: &Lab) {
     let (small, other) = (project(lab, 42, "0 8192 0 20"), project(lab, 43, "0 16384 0 0"));
     let unlimited = project(lab, 44, "0 0 0 0");
     lab.sh("open fs/p42/inner");
-    let report = lab.check_as(ID, &format!("--need {small}=7M --need {other}=15M --need {unlimited}=99M --need fs/d=99M")).exits(0);
+    let report = lab
+        .check_as(ID, &format!("--need {small}=7M --need {other}=15M --need {unlimited}=99M --need fs/d=99M"))
+        .exits(0);
     assert_eq!((report.of_kind("volume").len(), report.of_kind("project").len()), (1, 2));
     lab.check_as(ID, &format!("--need {small}=5M --need {small}/inner=5M")).held_by("project");
     let pool = lab.check_as(ID, "fs/d").of_kind("volume")[0]["available"].clone();
@@ -110,7 +118,9 @@ fn ext4_quotas() {
         accounting_only(&lab, "defaults");
 
         // The older way: quota files, which `quotaon` starts to enforce.
-        lab.sh("umount fs; mkfs.ext4 -q -F /dev/vda; mount -o usrquota /dev/vda fs; chmod 777 fs; quotacheck -cum $PWD/fs");
+        lab.sh(
+            "umount fs; mkfs.ext4 -q -F /dev/vda; mount -o usrquota /dev/vda fs; chmod 777 fs; quotacheck -cum $PWD/fs",
+        );
         lab.check("--need fs=5M").healthy();
         lab.sh("quotaon -u $PWD/fs; setquota -u $U 0 4096 0 0 $PWD/fs");
         lab.check("--need fs=5M").held_by("user");
@@ -128,7 +138,8 @@ fn xfs_quotas() {
         // The limit that `root` put on id 0 is the default of a user who has no record yet.
         lab.sh("setquota -g 1009 0 900000 0 0 /dev/vda");
         lab.check_as(1009, "--need fs/d=5M").unread_quota("denied");
-        let auditor = "setpriv --reuid 1009 --regid 1009 --clear-groups --inh-caps +sys_admin --ambient-caps +sys_admin";
+        let auditor =
+            "setpriv --reuid 1009 --regid 1009 --clear-groups --inh-caps +sys_admin --ambient-caps +sys_admin";
         Report::of(lab.headroom_under(auditor), "--need fs/d=5M").held_by("user");
         assert!(!lab.can_write(1009, "fs/d", 5));
         lab.check_as(1009, "--need fs/d=5M").held_by("user");

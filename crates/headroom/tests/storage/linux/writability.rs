@@ -85,7 +85,9 @@ fn ext4_that_stopped_is_found_on_a_kernel_that_shows_no_option_for_it() {
 #[test]
 #[ignore = "system test"]
 fn a_filesystem_that_was_shut_down_never_admits_a_job() {
-    let lab = Lab::new("disk ext4 64M mkfs.ext4; disk xfs 300M mkfs.xfs; xfs_io -x -c shutdown ext4; xfs_io -x -c shutdown xfs");
+    let lab = Lab::new(
+        "disk ext4 64M mkfs.ext4; disk xfs 300M mkfs.xfs; xfs_io -x -c shutdown ext4; xfs_io -x -c shutdown xfs",
+    );
     assert_eq!(lab.check("ext4").held_by("readonly").faults(), ["filesystem-error"]);
     assert_eq!(lab.check("xfs").exits(2).statuses(), ["unavailable"]);
 }
