@@ -14,6 +14,11 @@ use worker_headroom_core::{Alias, Invalid};
 pub use self::files::{Inputs, TASKS};
 use crate::{Refusal, sys};
 
+/// How long a configuration file may take to read.
+const USUAL_PATIENCE: Duration = Duration::from_secs(5);
+/// A very short `--timeout` must not make a helper's slow start look like a hang.
+const LEAST_PATIENCE: Duration = Duration::from_secs(2);
+
 /// Which files to read, and which of their workers are wanted.
 #[derive(Clone, Debug, Default)]
 pub struct Sources {
@@ -48,7 +53,7 @@ impl Selected {
 
 /// The workers that `sources` select, as `overrides` change them.
 pub fn load(sources: &Sources, mut overrides: Overrides) -> Result<Selected, Refusal> {
-    let mut inputs = Inputs::new(overrides.timeout.unwrap_or(Duration::from_secs(5)));
+    let mut inputs = Inputs::new(overrides.timeout.map_or(USUAL_PATIENCE, |timeout| timeout.max(LEAST_PATIENCE)));
     let names = worker_names(&sources.workers)?;
     let workers = match &sources.health_config {
         Some(path) => vec![litai_worker(path, sources, &names, &mut inputs)?],
