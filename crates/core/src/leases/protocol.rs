@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Ending, Kind, LeaseId, Quantity, Signal, State};
+use super::{Ending, Kind, LeaseId, Signal, State};
 use crate::Alias;
 use crate::capacity::{Budget, CapacityPolicy};
 use crate::wire::exchange::Measure;
@@ -152,11 +152,4 @@ pub struct ListedNeed {
     /// Private: shown only to a person who asks for names.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub directory: Option<String>,
-}
-
-impl ListedNeed {
-    /// Its bytes and inodes.
-    pub fn quantity(&self) -> Quantity {
-        Quantity { bytes: self.bytes, inodes: self.inodes }
-    }
 }

@@ -300,3 +300,12 @@ fn no_job_starts_where_cleanup_is_removing_and_cleanup_spares_a_jobs_directory()
     });
     assert!(!target.exists() && site.ledger_files().is_empty());
 }
+
+#[test]
+#[ignore = "system test"]
+fn a_job_needs_no_more_processes_than_itself_and_its_wrapper() {
+    let site = Site::on_disk();
+    let mut run = site.scratch.command("prlimit");
+    run.uid(USER + 9).gid(USER).arg("--nproc=2").arg(site.scratch.public_headroom());
+    run.args(["run", "--poll-seconds=1", "--", "sleep", "1.5"]).run().ok();
+}

@@ -125,6 +125,11 @@ fn start(command: &[OsString], entry: Option<&JobEntry>, gpu: Option<&Alias>, ro
     Ok(spawn(program, &[]).or_else(|error| match job::script_fallback(&error) {
         // A script with no `#!` line, which a shell would run itself.
         Some(shell) => spawn(shell.as_ref(), &["-c".as_ref(), r#"exec "$0" "$@""#.as_ref(), program]),
+        // A helper that is not yet reaped counts against the limit on processes.
+        None if error.kind() == ErrorKind::WouldBlock => {
+            crate::process::reap();
+            spawn(program, &[])
+        }
         None => Err(error),
     })?)
 }

@@ -24,10 +24,9 @@ use worker_headroom_core::leases::{Reply, Request};
 
 use crate::process::{TaskEntry, entry};
 
-pub use claim::{Claim, ClaimError, InUse, claim, in_use};
+pub use claim::{ClaimError, claim, in_use};
 pub use credit::LATE_BASELINE_TIME;
 pub use lease::{keep, list};
-pub use location::Unusable;
 pub use look::observe;
 pub use wrapper::{JobEntry, LEASE_VARIABLE};
 

@@ -83,7 +83,6 @@ pub(super) fn held(worker: &Worker, admission: &Admission, verbose: bool) -> Str
         _ if admission.was_delayed => {
             format!(" after waiting {}", duration(admission.waited))
         }
-        _ if admission.cause() == Some(Cause::Busy) => "; add --wait DURATION to wait for room".to_owned(),
         _ => String::new(),
     };
     format!("{report}headroom: the job was not admitted{why}\n")
@@ -158,5 +157,8 @@ fn ran_out(worker: &Worker, what: Diagnosis, peak: Option<&Peak>) -> String {
         Diagnosis::Disk | Diagnosis::OomKill => "disk space".into(),
     };
     let (used, asked) = (amount(peak.resource, peak.peak), amount(peak.resource, peak.need));
-    format!("{} ran out of {resource} (use grew by {used}; the job asked for {asked})", labels(worker, &peak.roles))
+    format!(
+        "the job ran out of {resource} for {} (use grew by {used}; it asked for {asked})",
+        labels(worker, &peak.roles)
+    )
 }
