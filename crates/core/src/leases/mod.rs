@@ -4,6 +4,7 @@ mod arguments;
 mod diagnosis;
 mod entry;
 mod hook;
+mod job;
 mod names;
 mod protocol;
 mod room;
@@ -11,10 +12,10 @@ mod room;
 pub use arguments::{decode_argument, encode_argument};
 pub use diagnosis::{Diagnosis, OomEvidence, Peak, Sightings};
 pub use entry::{
-    Baseline, Directory, Ending, Entry, Fate, Kind, Need, Note, Notes, Process, Quantity, Record, Signal, State,
-    Status, Tenure, Term,
+    Baseline, Directory, Entry, Fate, Kind, Need, Note, Notes, Process, Quantity, Record, State, Tenure, Term,
 };
 pub use hook::{Capped, cap_needs, parse_needs};
+pub use job::{Ending, Signal, Status};
 pub use names::{DirectoryId, FileName, LeaseId, Lineage};
 pub use protocol::{Listed, ListedNeed, Obstacle, OomCount, Outset, Reply, Request, Reservation, Reserve};
 pub use room::{Credits, Ledger, Viewer, needs_of};

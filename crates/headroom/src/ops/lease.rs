@@ -35,7 +35,7 @@ pub(super) fn ask(connection: &mut Connection, worker: &Worker, request: Request
     });
     reply.ok_or_else(|| match outcome {
         Err(failure) => {
-            ledger_refusal(format!("the worker's ledger was not reached: {}", failure.cause)).then(failure.next_step)
+            ledger_refusal(format!("the worker's ledger was not reached: {}", failure.cause)).after(failure)
         }
         Ok(()) => unexpected(),
     })

@@ -120,3 +120,12 @@ fn over_ssh() {
     exactly_three_run_at_once(&site, &run);
     written_bytes_are_not_charged_twice(&site, &run);
 }
+
+#[test]
+fn a_worker_that_does_not_answer_gets_no_job() {
+    let site = Site::on_disk();
+    let far = far(&site, "exec = ['sh', '-c', 'echo private words >&2; exit 1']");
+    far(&["run"], 1).args(["--", "true"]).run().exits(75).omits("private words");
+    far(&["run", "--verbose"], 1).args(["--", "true"]).run().exits(75).says("far: private words");
+    far(&["lease", "list"], 1).run().exits(3).says("not reached");
+}

@@ -67,13 +67,7 @@ pub(super) fn held(worker: &Worker, admission: &Admission, verbose: bool) -> Str
         report = text::report(worker, checked, None);
     }
     if let Some(failure) = checked.failure.as_ref().filter(|_| verbose) {
-        report.extend(
-            failure
-                .said
-                .split(|&byte| byte == b'\n')
-                .filter(|line| !line.is_empty())
-                .map(|line| printable(line) + "\n"),
-        );
+        report += &text::quoted(&worker.id, &failure.said);
     }
     let why = match &admission.obstacle {
         _ if admission.can_never_fit() => ": it could never fit on this worker".to_owned(),
