@@ -1,0 +1,16 @@
+//! litai's files, wire formats and documents, held against the binary.
+
+#![cfg(target_os = "linux")]
+
+#[path = "../support/mod.rs"]
+mod support;
+
+mod admission;
+mod documents;
+mod files;
+mod pressure;
+mod receivers;
+mod routes;
+mod shapes;
+mod site;
+mod storage;
