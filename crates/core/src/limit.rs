@@ -36,8 +36,10 @@ impl LimitKind {
     /// The kind of a quota domain. The room that reservations leave has the kind of the limit they are on.
     pub fn of(domain: &Alias) -> Self {
         let name = domain.0.strip_prefix(RESERVED).unwrap_or(&domain.0);
-        let prefix = name.split_once('-').map(|(prefix, _)| prefix);
-        Self::ALL.iter().copied().find(|kind| Some(kind.as_str()) == prefix).unwrap_or(Self::Quota)
+        let (prefix, rest) = name.split_once('-').unwrap_or_default();
+        let kind = Self::ALL.iter().copied().find(|kind| kind.as_str() == prefix);
+        // Limits other than disks are excused from some rules, so another receiver's `gpu-scratch` must not pass for one.
+        kind.filter(|kind| kind.is_disk() || is_own_name(rest)).unwrap_or(Self::Quota)
     }
 
     /// Space on a filesystem, which cleanup could free.
@@ -49,6 +51,14 @@ impl LimitKind {
     pub fn forbids_writing(self) -> bool {
         matches!(self, Self::ReadOnly | Self::Permission)
     }
+}
+
+/// Whether this is how `headroom` names a limit: by a digest, a UUID, a cgroup's id, or one of three words.
+fn is_own_name(name: &str) -> bool {
+    let is_hex = |text: &str| text.chars().all(|c| c.is_ascii_hexdigit() || c == '-');
+    (name.len() >= 36 && is_hex(name))
+        || name.strip_prefix("cgroup-").is_some_and(is_hex)
+        || ["host", "none", "unobserved"].contains(&name)
 }
 
 impl Alias {

@@ -12,8 +12,6 @@
 //! Directories are measured in a child process, so that a hung mount cannot hang the caller. On Unix that is a
 //! `fork`. On Windows it is the `headroom` program, which must be on `PATH`.
 
-#![allow(dead_code, unused_imports)]
-
 mod cli;
 mod clock;
 mod configuration;

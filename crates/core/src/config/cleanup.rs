@@ -2,8 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{ensure_argv, ensure_count, ensure_text, sort_unique};
-use crate::{Alias, Invalid, ensure};
+use super::{Place, Role, ensure_argv, ensure_count, ensure_text, sort_unique};
+use crate::{Alias, Invalid, OsFamily, ensure};
 
 /// Where finished work may be removed, and how far a scan may go.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -19,6 +19,28 @@ pub struct CleanupPolicy {
 }
 
 impl CleanupPolicy {
+    /// For a receiver in litai's format, which is told no roles and so cannot check its roots against them.
+    pub(super) fn ensure_written_within(&self, roles: &[Role], os: Option<OsFamily>) -> Result<(), Invalid> {
+        let segments = |path: &str| -> Vec<String> {
+            let path =
+                if os == Some(OsFamily::Windows) { path.replace('\\', "/").to_lowercase() } else { path.to_owned() };
+            path.split('/').filter(|segment| !["", "."].contains(segment)).map(str::to_owned).collect()
+        };
+        let is_within = |root: &CleanupRoot| {
+            let root = segments(&root.path);
+            let holds_it =
+                |role: &Role| matches!(&role.place, Place::Directory(path) if root.starts_with(&segments(path)));
+            !root.iter().any(|segment| segment == "..") && roles.iter().any(holds_it)
+        };
+        match self.roots.iter().find(|root| !is_within(root)) {
+            Some(root) => Err(Invalid::new(
+                "cleanup",
+                format!("root {} must be a role's path or lie beneath one, with no ..", root.alias),
+            )),
+            None => Ok(()),
+        }
+    }
+
     /// A shallower, shorter scan, which adds less to the load.
     #[must_use]
     pub fn for_overloaded_worker(self) -> Self {

@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use super::{CleanupPolicy, PressurePolicy, Route};
 use crate::capacity::{CapacityPolicy, RolePolicy};
 use crate::wire::exchange::Measure;
-use crate::{Alias, Identity, OsFamily};
+use crate::{Alias, Identity, Invalid, OsFamily};
 
 /// The most roles that one worker may have.
 pub const MOST_ROLES: usize = 64;
@@ -43,6 +43,14 @@ impl Worker {
     /// The identity of the capacity policy, bound to this worker's paths and receiver.
     pub fn policy_identity(&self) -> Identity {
         self.capacity.identity(self.bindings_identity)
+    }
+
+    /// Checks the rules that span a front end's sections.
+    pub(super) fn validated(self) -> Result<Self, Invalid> {
+        if let (Route::Command(_), Some(cleanup)) = (&self.route, &self.cleanup) {
+            cleanup.ensure_written_within(&self.roles, self.os)?;
+        }
+        Ok(self)
     }
 
     /// What a receiver must measure.

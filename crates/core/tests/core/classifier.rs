@@ -4,7 +4,7 @@ use worker_headroom_core::capacity::{
 use worker_headroom_core::evidence::{Reading, Sizes};
 use worker_headroom_core::wire::storage::{Quota, Sample};
 use worker_headroom_core::{
-    Alias, Cause, ContentIdentity, Decision, Health, Identity, LARGEST, Limit, Metric, Size, Status, json,
+    Alias, Cause, ContentIdentity, Decision, Health, Identity, LARGEST, Limit, LimitKind, Metric, Size, Status, json,
 };
 
 use crate::*;
@@ -275,7 +275,7 @@ fn a_share_scales_to_a_quota_and_to_the_room_that_reservations_leave_in_it() {
 #[test]
 fn a_read_only_mount_holds_unless_the_role_is_only_read() {
     let (cache, output) = (0, 1);
-    let mounted = |role| Case::new().quota(role, "readonly-a", Metric::measured(0));
+    let mounted = |role| Case::new().quota(role, LimitKind::ReadOnly.alias("a").as_str(), Metric::measured(0));
     mounted(output).holds(Cause::Worker, &["quota:capacity-deficit"]);
     mounted(output).with(|case| case.policy.roles[output].read_only = true).proceeds(&[]);
     mounted(cache).with(|case| case.observation.samples[cache].available_bytes = Metric::measured(0)).proceeds(&[]);
@@ -284,7 +284,7 @@ fn a_read_only_mount_holds_unless_the_role_is_only_read() {
 
 #[test]
 fn permissions_matter_only_where_there_is_demand() {
-    let case = Case::new().quota(1, "permission-a", Metric::measured(0));
+    let case = Case::new().quota(1, LimitKind::Permission.alias("a").as_str(), Metric::measured(0));
     case.proceeds(&[]);
     case.need(1, 1).holds(Cause::Job, &["quota:capacity-deficit"]);
 }
@@ -302,16 +302,26 @@ fn memory_is_shared_with_tmpfs_roles_and_spared_the_disk_reserve() {
             case.observation.samples.push(Reading::of_limits(role, limits).sample);
         })
     };
-    let host = || vec![Limit::of_bytes(Alias::known("memory-a"), 2 * GIB, None)];
+    let host = || vec![Limit::of_bytes(Alias::known("memory-host"), 2 * GIB, None)];
     memory(host()).proceeds(&[]);
     memory(host())
-        .quota(0, "memory-a", Metric::measured(2 * GIB))
+        .quota(0, "memory-host", Metric::measured(2 * GIB))
         .need(0, 2 * GIB)
         .holds(Cause::Job, &["quota:capacity-deficit"]);
     memory(vec![]).retries(&["quota:probe-not-applicable"]);
-    memory([host(), vec![Limit::missing(Alias::known("memory-b"), Status::Denied)]].concat())
+    memory([host(), vec![Limit::missing(Alias::known("memory-unobserved"), Status::Denied)]].concat())
         .retries(&["quota:probe-denied"]);
     assert!(!capacity::disk_is_short(&memory(host()).need(4, 9 * GIB).judge().budgets));
+}
+
+#[test]
+fn another_receivers_domain_is_a_quota_whatever_it_is_called() {
+    for domain in ["gpu-scratch", "memory-lab", "permission-x", "readonly-a"] {
+        let unread = Case::new().quota(0, domain, Metric::missing(Status::Denied));
+        unread.with(|case| case.policy.roles[0].require_quota = true).retries(&["quota:probe-denied"]);
+        let short = Case::new().quota(0, domain, Metric::measured(10));
+        short.with(|case| case.policy.roles[0].reserve_bytes = 11).holds(Cause::Worker, &["quota:capacity-deficit"]);
+    }
 }
 
 #[test]

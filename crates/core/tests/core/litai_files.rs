@@ -95,6 +95,21 @@ fn a_remote_entry_loads_but_has_no_route() {
 }
 
 #[test]
+fn a_command_workers_roots_must_be_written_beneath_its_roles() {
+    let cleanup = serde_json::from_str::<Value>(HEALTH_FULL).unwrap()["cleanup"].take();
+    let load = |path| {
+        litai_worker(
+            WORKERS,
+            with(&with(HEALTH_COMMAND, "/cleanup", cleanup.clone()), "/cleanup/roots/0/path", json!(path)),
+        )
+    };
+    assert!(load("/srv/ci/workspace").is_ok() && load("/srv//ci/./cache/jobs/").is_ok());
+    for path in ["/home", "/srv/ci", "/srv/ci/workspace2", "/srv/ci/workspace/../../../home"] {
+        assert_eq!(load(path).unwrap_err().field, "cleanup", "{path}");
+    }
+}
+
+#[test]
 fn a_command_workers_dispatcher_is_never_its_receiver() {
     let worker = litai_worker(WORKERS, with(HEALTH_COMMAND, "/health_command", json!(null))).unwrap();
     assert_eq!(worker.route, Route::Command(None));

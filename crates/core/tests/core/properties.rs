@@ -22,7 +22,7 @@ fn metric() -> impl Strategy<Value = Metric> {
 }
 
 fn case() -> impl Strategy<Value = Case> {
-    let domain = proptest::sample::select(&["user-a", "group-a", "group-b", "reserved-volume-0", "memory-a"][..]);
+    let domain = proptest::sample::select(&["user-a", "group-a", "group-b", "reserved-volume-0", "memory-host"][..]);
     let policy = (amount(20), amount(20), amount(20), 0..100_u16, proptest::bool::weighted(0.2));
     let sample = (0..2_u8, amount(400), metric(), domain, metric(), metric());
     let base = Case::new();

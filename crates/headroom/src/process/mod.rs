@@ -14,7 +14,8 @@ pub use self::{
 pub use crate::sys::process::Exit;
 
 /// What any program needs in order to start.
-const ESSENTIAL_VARIABLES: [&str; 6] = ["PATH", "TEMP", "TMP", "SystemRoot", "SYSTEMROOT", "WINDIR"];
+const ESSENTIAL_VARIABLES: [&str; 8] =
+    ["PATH", "TEMP", "TMP", "SystemRoot", "SYSTEMROOT", "WINDIR", "ProgramData", "ProgramFiles"];
 
 /// A command that inherits only the essential variables.
 pub fn scrubbed(program: impl AsRef<OsStr>) -> Command {

@@ -168,7 +168,7 @@ impl HealthFile {
             .map_err(|error| error.within("cleanup"))?;
         let pressure_ms = self.pressure.as_ref().map_or(0, |policy| units::millis(policy.window()) + ALLOWANCE_MS);
         let cleanup_ms = cleanup.as_ref().map_or(0, |policy| policy.deadline_ms + ALLOWANCE_MS);
-        Ok(Worker {
+        Worker {
             id: self.worker_id,
             os: Some(self.os_family),
             route,
@@ -184,7 +184,8 @@ impl HealthFile {
             hook: HookPolicy::default(),
             identity: Identity::of(&entry.normalised),
             bindings_identity: Identity::of(&bindings),
-        })
+        }
+        .validated()
     }
 
     fn route(&mut self, entry: &Entry) -> Result<Route, Invalid> {

@@ -62,7 +62,7 @@ impl Settings {
         }
         let memory = self.need_memory.map(|bytes| Amount::Memory(bytes.0));
         let gpu = self.need_gpu_memory.map(|bytes| Amount::GpuMemory(bytes.0));
-        worker.with_needs(&memory.into_iter().chain(gpu).map(Need::untargeted).collect::<Vec<_>>(), None)
+        worker.validated()?.with_needs(&memory.into_iter().chain(gpu).map(Need::untargeted).collect::<Vec<_>>(), None)
     }
 
     fn capacity(&self, roles: Vec<RolePolicy>) -> Result<CapacityPolicy, Invalid> {

@@ -10,7 +10,7 @@ use self::output::{Format, Output};
 use super::selection::{Selected, Selection};
 use super::{Globals, REFUSED};
 use crate::Refusal;
-use crate::ops::check::{Checked, Checker};
+use crate::ops::check::Checker;
 use crate::ops::fleet::{self, Sessions};
 use crate::ops::history::{self, Tracked};
 use crate::report::fleet::{Progress, arrival};

@@ -93,7 +93,7 @@ impl<'a> Applier<'a> {
         let doomed = open_target(root, name, target).ok_or(Obstacle::Moved)?;
         let _claim = ledger::claim(scanner::directory_id(doomed.id)).map_err(|error| match error {
             ClaimError::Reserved => Obstacle::Ineligible(Standing::Reserved),
-            ClaimError::Unusable(_) => Obstacle::Ineligible(Standing::ReservationsUnknown),
+            ClaimError::Unusable => Obstacle::Ineligible(Standing::ReservationsUnknown),
         })?;
         let walker = *self.walker.get_or_insert_with(|| Walker::fitted(&root.dir));
         let present =

@@ -40,12 +40,12 @@ pub struct Claim {
 pub enum ClaimError {
     /// A job is using the directory.
     Reserved,
-    Unusable(Unusable),
+    Unusable,
 }
 
 impl From<std::io::Error> for ClaimError {
-    fn from(error: std::io::Error) -> Self {
-        Self::Unusable(error.into())
+    fn from(_: std::io::Error) -> Self {
+        Self::Unusable
     }
 }
 
