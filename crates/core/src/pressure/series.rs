@@ -24,6 +24,8 @@ const WHOLE: u64 = 10_000;
 pub struct Reading {
     /// Monotonic time since the window opened.
     pub at: Duration,
+    /// When the last counter was in hand, which is much later if the reader was throttled.
+    pub until: Duration,
     pub counters: Counters,
 }
 
@@ -101,18 +103,20 @@ impl<'a> Span<'a> {
     /// From the previous reading to this one, widened until the kernel's clock can tell them apart.
     fn ending_at(readings: &'a [Reading], index: usize) -> Self {
         let (mut first, mut last) = (index - 1, index);
-        let elapsed = |first: usize, last: usize| readings[last].at.saturating_sub(readings[first].at);
-        while elapsed(first, last) < SHORTEST_SPAN && (first > 0 || last + 1 < readings.len()) {
+
+        let gap = |first: usize, last: usize| readings[last].at.saturating_sub(readings[first].until);
+        while gap(first, last) < SHORTEST_SPAN && (first > 0 || last + 1 < readings.len()) {
             if first > 0 {
                 first -= 1;
             } else {
                 last += 1;
             }
         }
+        let elapsed = readings[last].at.saturating_sub(readings[first].at);
         Self {
             before: &readings[first].counters,
             after: &readings[last].counters,
-            elapsed_us: u64::try_from(elapsed(first, last).as_micros()).unwrap_or(u64::MAX),
+            elapsed_us: u64::try_from(elapsed.as_micros()).unwrap_or(u64::MAX),
         }
     }
 

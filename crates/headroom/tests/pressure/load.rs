@@ -14,9 +14,15 @@ fn sampled(headroom: &mut Command) -> Ran {
 /// A load takes a while to build up.
 #[track_caller]
 fn becomes(expected: &str, resource: &str, headroom: impl Fn() -> Command) -> Ran {
-    let mut last = None;
-    eventually(expected, || judgement(last.insert(sampled(&mut headroom())), resource) == expected);
-    last.unwrap()
+    let mut seen = Vec::new();
+    while seen.len() < 10 {
+        let ran = sampled(&mut headroom());
+        if judgement(&ran, resource) == expected {
+            return ran;
+        }
+        seen.push(finding(&ran, resource).to_string());
+    }
+    panic!("never {expected}: {seen:#?}");
 }
 
 #[test]
@@ -73,7 +79,7 @@ fn only_the_cpus_we_may_use_count() {
 
 fn a_spent_quota_is_a_busy_cpu() {
     let scratch = Scratch::new();
-    let parent = Cgroup::with_cpu(30);
+    let parent = Cgroup::with_cpu(50);
     let (jobs, group) = (parent.child(), parent.child());
     let _one = Load::of(1, &mut jobs.shell(&scratch, SPIN));
     becomes("healthy busy-progressing", "cpu", || group.headroom(&scratch)).ok();

@@ -23,7 +23,8 @@ fn readings(steps: &[Step]) -> Vec<Reading> {
             run_queues: vec![RunQueue { runnable: steps[count.saturating_sub(1)].runnable, cpus: 2 }],
             memory: vec![(MemoryPool::host(Ok(MemorySpace { total: MIB, available: 50 })), activity)],
         };
-        Reading { at: Duration::from_millis(100) * count as u32, counters }
+        let at = Duration::from_millis(100) * count as u32;
+        Reading { at, until: at, counters }
     };
     (0..=steps.len()).map(reading).collect()
 }
@@ -104,6 +105,13 @@ fn readings_too_close_for_a_tick_share_a_span() {
         derive(&readings, 1000).iter().map(|sample| sample.observed_at_ms).collect::<Vec<_>>(),
         [1000, 1100, 1101]
     );
+}
+
+#[test]
+fn a_reading_that_was_held_up_until_the_next_is_no_baseline_for_it() {
+    let mut readings = readings(&[Step::default(); 2]);
+    (readings[1].until, readings[1].counters) = (readings[2].at, readings[2].counters.clone());
+    assert_eq!(judged(&derive(&readings, 0))[0], CALM[0]);
 }
 
 #[test]

@@ -29,7 +29,8 @@ impl Source {
     }
 
     pub fn read(&self) -> Counters {
-        Counters { memory: self.memory.pools_with_activity(), ..self.cpu.read() }
+        let cpu = self.cpu.read();
+        Counters { memory: self.memory.pools_with_activity(), ..cpu }
     }
 }
 
