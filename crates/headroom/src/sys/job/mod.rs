@@ -39,7 +39,6 @@ mod bsd;
 pub use bsd::*;
 
 #[cfg(windows)]
-#[rustfmt::skip]
 mod windows;
 #[cfg(windows)]
 pub use windows::*;
@@ -47,6 +46,7 @@ pub use windows::*;
 pub struct Setup<'a> {
     pub role: Role,
     /// The ledger entry whose job lock the new process takes.
+    #[cfg_attr(windows, expect(dead_code, reason = "no lock can be handed to a job"))]
     pub entry: Option<&'a File>,
 }
 

@@ -33,7 +33,6 @@ mod linux;
 pub use linux::*;
 
 #[cfg(windows)]
-#[rustfmt::skip]
 mod windows;
 #[cfg(windows)]
 pub use windows::*;
