@@ -16,6 +16,8 @@ pub struct Refusal {
 }
 
 impl Refusal {
+    pub(crate) const INPUT_INVALID: &str = "worker.health_input_invalid";
+
     pub(crate) fn new(code: &'static str, message: impl fmt::Display) -> Self {
         Self { code, message: message.to_string(), next_step: None, said: Vec::new() }
     }
@@ -27,7 +29,7 @@ impl Refusal {
 
     /// A bad or changed configuration.
     pub(crate) fn input(message: impl fmt::Display) -> Self {
-        Self::new("worker.health_input_invalid", message)
+        Self::new(Self::INPUT_INVALID, message)
     }
 
     /// Takes the next step, and what was said, from the exchange whose failure caused this.

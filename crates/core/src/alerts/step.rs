@@ -111,6 +111,12 @@ fn unmentioned(before: &Record, snapshot: &Snapshot) -> Option<(Health, Vec<Alia
         // Paging has a finding only in place of memory's, while memory is low and paging is unreadable.
         Resource::Paging => about(Resource::Memory).any(|signal| signal.health != Health::Unknown),
         resource if is_pressure(resource) => false,
+        // A directory that is gone or no longer weighed has not recovered.
+        Resource::Bytes | Resource::Inodes
+            if before.incident().is_some() && about(Resource::Bytes).next().is_none() =>
+        {
+            false
+        }
         // A current observation names every figure that it lacks, so this one is known and limits nothing.
         _ => about(Resource::Observation).map(|signal| signal.health).max() == Some(Health::Healthy),
     };

@@ -172,3 +172,10 @@ proptest! {
         }
     }
 }
+
+#[test]
+fn a_directory_that_vanishes_has_not_recovered() {
+    let current = || signal("work", Resource::Observation, Healthy, "observation-current");
+    let changes = replay(false, [vec![current(), bytes(Critical)], vec![current()]]);
+    assert_eq!(changes[1], [(Changed, Unknown)]);
+}

@@ -1,9 +1,11 @@
 //! The cleanup policy.
 
+use std::time::Duration;
+
 use serde::{Deserialize, Serialize};
 
 use super::{Place, Role, ensure_argv, ensure_count, ensure_text, sort_unique};
-use crate::{Alias, Invalid, OsFamily, ensure};
+use crate::{Alias, Invalid, OsFamily, ensure, units};
 
 /// Where finished work may be removed, and how far a scan may go.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -41,10 +43,13 @@ impl CleanupPolicy {
         }
     }
 
-    /// A shallower, shorter scan, which adds less to the load.
+    /// The scan that a check makes with `time_left`. On an overloaded worker it is shallower and shorter.
     #[must_use]
-    pub fn for_overloaded_worker(self) -> Self {
-        Self { deadline_ms: (self.deadline_ms / 2).max(1), maximum_depth: self.maximum_depth.min(1), ..self }
+    pub fn within_a_check(&self, time_left: Duration, overloaded: bool) -> Self {
+        let deadline_ms = self.deadline_ms.min(units::millis(time_left));
+        let (deadline_ms, maximum_depth) =
+            if overloaded { (deadline_ms / 2, self.maximum_depth.min(1)) } else { (deadline_ms, self.maximum_depth) };
+        Self { deadline_ms: deadline_ms.max(1), maximum_depth, ..self.clone() }
     }
 }
 

@@ -113,21 +113,15 @@ impl Worker {
             "",
             &format!("must be longer than the pressure window, {}", humantime::format_duration(window)),
         )?;
-        self.capacity.probe_timeout_ms = timeout_ms.min(LONGEST_PROBE_MS);
-        self.set_deadline(timeout_ms);
+        self.capacity.probe_timeout_ms = timeout_ms.min(LONGEST_PROBE_MS).min(self.capacity.maximum_age_ms);
+        self.deadline_ms = timeout_ms;
         Ok(())
     }
 
     /// Lengthens the whole check by the pressure window. Storage keeps its own timeout.
     pub(super) fn make_time_for_pressure(&mut self) {
         let needed_ms = self.capacity.probe_timeout_ms + units::millis(self.pressure_window());
-        self.set_deadline(self.deadline_ms.max(needed_ms));
-    }
-
-    fn set_deadline(&mut self, deadline_ms: u64) {
-        self.deadline_ms = deadline_ms;
-        // Evidence must outlive the check that gathers it.
-        self.capacity.maximum_age_ms = self.capacity.maximum_age_ms.max(2 * deadline_ms);
+        self.deadline_ms = self.deadline_ms.max(needed_ms);
     }
 
     fn pressure_window(&self) -> Duration {

@@ -32,6 +32,13 @@ pub struct Inspect {
     pub job_identity: Option<Identity>,
 }
 
+impl Inspect {
+    /// When the scan must end. It is optional, so it may not outlast the evidence and thereby change the decision.
+    pub fn scan_deadline_ms(&self) -> u64 {
+        self.deadline_ms.min(self.capacity.maximum_age_ms / 10 * 8)
+    }
+}
+
 /// The roles to measure, and for whom.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]

@@ -137,6 +137,12 @@ fn sampling_pressure_leaves_the_policy_and_so_the_alert_history_alone() {
 }
 
 #[test]
+fn no_flag_loosens_a_stated_freshness() {
+    let patient = Overrides { timeout: Some(Duration::from_secs(30)), pressure: true, ..needs(&[]) };
+    assert_eq!(local("defaults.max_age = 10", &patient).capacity.maximum_age_ms, 10_000);
+}
+
+#[test]
 fn one_host_by_two_routes_is_two_workers() {
     let patterns = ["h:[1-2]", "h:1", "ci@h", "h-2"].map(String::from);
     let workers = Configuration::default().ssh_workers(&destinations(&patterns).unwrap()).unwrap();
@@ -151,6 +157,7 @@ fn mistakes_name_the_key_and_rule_but_not_the_value() {
         ("[defaults]\nreserve = 0.05", "defaults.reserve: must be a size or a percentage"),
         ("\n[defaults]\nssh = secret", "line 3: is not TOML"),
         ("[defaults]\nssh = 'secret'\nssh = 'secret'", "line 3: is not TOML"),
+        ("[defaults]\nssh\u{a0}= 'secret'", "an unusual space"),
         ("[workers.'secret name']", "workers: must be a name"),
         ("[workers.a]\nssh = '-secret'", "workers.a.ssh: must be [USER@]HOST"),
         ("[workers.a]\nssh = 'secret'\nexec = ['secret']", "only one of"),

@@ -3,6 +3,7 @@
 mod check;
 mod cleanup;
 mod hook;
+mod invocation;
 mod lease;
 mod run;
 mod selection;
@@ -16,6 +17,7 @@ use std::ffi::OsString;
 use clap::{CommandFactory, Parser, Subcommand};
 use worker_headroom_core::wire::storage::REQUEST_VARIABLE;
 
+use self::invocation::Invocation;
 use crate::report::{console, json, text};
 use crate::{Refusal, configuration, ops, process, receiver, sys};
 
@@ -138,19 +140,13 @@ fn serve_helper(name: &str) -> Option<u8> {
 }
 
 fn execute(arguments: &[OsString]) -> u8 {
-    let cli = match Cli::try_parse_from(arguments) {
+    let invocation = Invocation::of(arguments);
+    let cli = match Cli::try_parse_from(invocation.arguments()) {
         Ok(cli) => cli,
-        Err(error) => return usage::explain(&error, arguments),
+        Err(error) => return usage::explain(&error, &invocation),
     };
-    let json = cli.json || (matches!(cli.command, Command::Worker(_)) && !console::is_terminal());
+    let json = cli.json || invocation.implies_json();
     let globals = Globals { json, verbose: cli.verbose || cli.debug == Some(None) };
-    let (name, refused) = match &cli.command {
-        Command::Run(_) | Command::Build(_) | Command::Test(_) | Command::Package(_) => ("run", RUN_REFUSED),
-        Command::Cleanup(_) | Command::Worker(WorkerCommand::Cleanup(_)) => ("worker.cleanup", REFUSED),
-        Command::Lease(_) => ("lease", REFUSED),
-        Command::Why(_) => ("why", REFUSED),
-        _ => ("worker.health", REFUSED),
-    };
     let outcome = if cli.discover_mcps || matches!(cli.debug, Some(Some(_))) {
         let refusal = Refusal::new(
             "worker.health_read_only_options",
@@ -161,11 +157,12 @@ fn execute(arguments: &[OsString]) -> u8 {
         dispatch(cli.command, globals)
     };
     outcome.unwrap_or_else(|refusal| {
-        report_refusal(name, &refusal, json);
+        let refusal = invocation.recode(refusal);
+        report_refusal(invocation.name(), &refusal, json);
         if globals.verbose {
             console::err(&text::quoted("worker", &refusal.said));
         }
-        refused
+        invocation.refused_status()
     })
 }
 

@@ -1,25 +1,17 @@
 //! Help and usage errors. clap's own exit status, 2, would read as "retry".
 
-use std::ffi::OsString;
-
 use clap::ValueEnum;
 use clap::error::{ContextKind, ErrorKind};
 
 use super::check::output::Format;
-use super::{Globals, REFUSED, RUN_REFUSED, report_refusal};
+use super::invocation::Invocation;
+use super::{Globals, REFUSED, report_refusal};
 use crate::Refusal;
 use crate::report::console;
 
 /// Prints what clap found, and returns the exit status.
-pub fn explain(error: &clap::Error, arguments: &[OsString]) -> u8 {
-    let words: Vec<_> =
-        arguments.iter().skip(1).filter_map(|word| word.to_str()).take_while(|&word| word != "--").collect();
-    let command: Vec<_> = words.iter().copied().filter(|word| !word.starts_with('-')).take(2).collect();
-    let (name, refused) = match command[..] {
-        ["run" | "build" | "test" | "package", ..] => ("run", RUN_REFUSED),
-        ["cleanup", ..] | ["worker", "cleanup"] => ("worker.cleanup", REFUSED),
-        _ => ("worker.health", REFUSED),
-    };
+pub fn explain(error: &clap::Error, invocation: &Invocation<'_>) -> u8 {
+    let words = &invocation.words;
     let formats = words.iter().filter_map(|word| word.strip_prefix("--format="));
     let mut formats = formats.chain(words.windows(2).filter(|pair| pair[0] == "--format").map(|pair| pair[1]));
     let format = formats.find_map(|word| Format::from_str(word, false).ok());
@@ -31,14 +23,14 @@ pub fn explain(error: &clap::Error, arguments: &[OsString]) -> u8 {
         }
         ErrorKind::DisplayHelpOnMissingArgumentOrSubcommand => console::err(&error.render().ansi().to_string()),
         _ => {
-            let json = words.contains(&"--json") || (command.first() == Some(&"worker") && !console::is_terminal());
+            let json = words.contains(&"--json") || invocation.implies_json();
             match format {
                 Some(format) => format.report_refusal(&refusal(error), Globals { json, verbose: false }),
-                None => report_refusal(name, &refusal(error), json),
+                None => report_refusal(invocation.name(), &refusal(error), json),
             }
         }
     }
-    refused
+    invocation.refused_status()
 }
 
 /// clap's message would repeat the value, which may be a private path or endpoint.

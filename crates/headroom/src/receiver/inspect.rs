@@ -3,10 +3,10 @@
 use std::thread;
 use std::time::{Duration, Instant};
 
-use worker_headroom_core::config::{CleanupPolicy, Place, Role};
+use worker_headroom_core::config::{Place, Role};
 use worker_headroom_core::evidence::{Evidence, Fault, Reading};
 use worker_headroom_core::wire::exchange::{Inspect, Measure, Part};
-use worker_headroom_core::{Status, capacity, pressure as judge, units};
+use worker_headroom_core::{Status, capacity, pressure as judge};
 
 use super::{cleanup, ledger, pressure, storage};
 use crate::clock;
@@ -38,11 +38,8 @@ pub fn serve(request: &Inspect, started: Instant, emit: &mut dyn FnMut(Part)) {
     if let Some((policy, evidence)) = request.cleanup.as_ref().zip(evidence)
         && capacity::disk_is_short(&capacity::budgets(&request.capacity, &evidence))
     {
-        let policy = CleanupPolicy {
-            deadline_ms: policy.deadline_ms.min(units::millis(clock::until(deadline))),
-            ..policy.clone()
-        };
-        let policy = if overloaded { policy.for_overloaded_worker() } else { policy };
+        let deadline = answer_by(started, request.scan_deadline_ms());
+        let policy = policy.within_a_check(clock::until(deadline), overloaded);
         emit(Part::Investigation(cleanup::investigate(&policy, &answering_roles(request, &evidence), deadline)));
     }
 }

@@ -45,6 +45,7 @@ impl Adapter {
 
     /// Storage, then pressure, then the scan if storage is short. A failure of pressure does not lose the scan.
     fn inspect(&self, inspect: &Inspect, deadline: Instant, emit: &mut dyn FnMut(Part)) -> Result<(), Failure> {
+        let started = Instant::now();
         let evidence = self.storage(inspect, deadline)?;
         let is_short = capacity::disk_is_short(&capacity::budgets(&inspect.capacity, &evidence));
         emit(Part::Storage(evidence));
@@ -58,8 +59,10 @@ impl Adapter {
             overloaded = pressure::classify(policy, &samples).iter().any(|finding| finding.health.is_short());
             emit(Part::Pressure(samples));
         }
-        if let Some(policy) = inspect.cleanup.clone().filter(|_| is_short) {
-            let policy = if overloaded { policy.for_overloaded_worker() } else { policy };
+        if let Some(policy) = inspect.cleanup.as_ref().filter(|_| is_short) {
+            let deadline = deadline.min(started + Duration::from_millis(inspect.scan_deadline_ms()));
+            // The rest is for starting the command, and for its reply.
+            let policy = policy.within_a_check(clock::until(deadline) / 10 * 9, overloaded);
             emit(Part::Investigation(self.scan(&policy, deadline)?));
         }
         outcome

@@ -87,3 +87,20 @@ fn a_file_that_changes_during_admission_starts_nothing() {
     *script = json!(format!("echo >>\"$0/health.json\"; {}", script.as_str().unwrap()));
     attempt(&site, "build", 125).says("changed");
 }
+
+#[test]
+fn package_build_takes_its_flags() {
+    let site = Site::provided();
+    site.command(&["package", "build"]).args(["--", "true"]).run().ok();
+    assert!(!site.requests(STORAGE).is_empty());
+}
+
+#[test]
+fn a_bad_file_has_the_error_code_of_its_command() {
+    let mut site = Site::provided();
+    site.health["paths"] = json!([]);
+    let job = last_diagnostic(&site.command(&["build", "--json"]).args(["--", "true"]).run().exits(125));
+    assert_eq!(json!([job["command"], job["error"]["code"]]), json!(["build", "execution.worker_health_invalid"]));
+    let plan = last_diagnostic(&site.command(&["worker", "cleanup", "plan"]).run().exits(3));
+    assert_eq!(plan["error"]["code"], "worker.cleanup_invalid");
+}

@@ -6,6 +6,7 @@
 mod support;
 
 mod admission;
+mod deadlines;
 mod documents;
 mod files;
 mod pressure;

@@ -34,7 +34,7 @@ fn blocks(language: &str) -> Vec<String> {
 
 #[test]
 fn every_command_line_is_accepted() {
-    let script = blocks("sh").join("\n").replace("\\\n", " ").replace("$$", "1");
+    let script = blocks("sh").join("\n").replace("\\\n", " ").replace("$$", "1").replace("$id", "1");
     let mut seen = 0;
     for line in script.lines().filter(|line| line.contains("headroom ")) {
         let Some(words) = shlex::split(&line.replace("$(", " ").replace(") ||", " ||")) else { continue };
@@ -72,8 +72,11 @@ fn every_link_leads_to_a_file_and_heading() {
     };
     let mut broken = Vec::new();
     for (page, text) in pages() {
-        for link in
-            text.split("](").skip(1).filter_map(|rest| rest.split(')').next()).filter(|link| !link.contains("://"))
+        for link in text
+            .split("](")
+            .skip(1)
+            .filter_map(|rest| rest.split(')').next())
+            .filter(|link| !link.contains("://") && !link.contains('['))
         {
             let (file, heading) = link.split_once('#').unwrap_or((link, ""));
             let target = if file.is_empty() { page.clone() } else { page.with_file_name(file) };

@@ -174,7 +174,8 @@ impl HealthFile {
             route,
             roles: self.paths.into_iter().map(|(alias, path)| Role::new(alias, Place::Directory(path))).collect(),
             new_role: RolePolicy::new(Alias::known("path"), RoleKind::Workspace),
-            deadline_ms: capacity.probe_timeout_ms.max(pressure_ms) + cleanup_ms,
+            // A health command is asked the three things in turn.
+            deadline_ms: capacity.probe_timeout_ms + pressure_ms + cleanup_ms,
             capacity,
             pressure: self.pressure,
             cleanup,

@@ -15,6 +15,8 @@ use crate::config::{
 use crate::{Alias, Identity, Invalid, LARGEST, ensure, ensure_range};
 
 const DEFAULT_TIMEOUT_MS: u64 = 5000;
+/// Outlasts the longest probe followed by the longest pressure window.
+const DEFAULT_AGE_MS: u64 = 120_000;
 
 impl Settings {
     /// `ssh` is a destination from the command line.
@@ -75,7 +77,7 @@ impl Settings {
         let mut policy = CapacityPolicy {
             roles,
             write_heavy,
-            maximum_age_ms: self.max_age.map_or(60_000, Time::millis),
+            maximum_age_ms: self.max_age.map_or(DEFAULT_AGE_MS, Time::millis),
             probe_timeout_ms: DEFAULT_TIMEOUT_MS,
             maximum_retries: self.retries.unwrap_or(2),
             warning_headroom_bytes: 0,

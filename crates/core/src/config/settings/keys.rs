@@ -71,7 +71,7 @@ table! {
         need_gpu_memory: Option<Bytes>,
         /// The deadline of a whole check. Default 5s, plus the pressure window.
         timeout: Option<Time>,
-        /// How long evidence stays fresh. Default 60s; never less than twice the timeout.
+        /// How long evidence stays fresh. Default 2m.
         max_age: Option<Time>,
         /// How often a job is checked again while required evidence is missing, 0 to 10. Default 2.
         retries: Option<u32>,

@@ -180,5 +180,9 @@ fn syntax_error(text: &str, error: &toml::de::Error) -> Invalid {
         .unwrap_or_default()
         .trim_end_matches([' ', ','])
         .trim_end_matches(", expected");
-    Invalid::new(format!("line {}", before.matches('\n').count() + 1), format!("is not TOML: {problem}"))
+    let number = before.matches('\n').count();
+    let line = text.lines().nth(number).unwrap_or_default();
+    let invisible = line.contains(|c: char| c.is_whitespace() && c != ' ' && c != '\t');
+    let hint = if invisible { "; retype it, as it holds an unusual space or line ending" } else { "" };
+    Invalid::new(format!("line {}", number + 1), format!("is not TOML: {problem}{hint}"))
 }

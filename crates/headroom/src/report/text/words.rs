@@ -196,6 +196,9 @@ pub fn next_step(worker: &Worker, checked: &Checked) -> Option<String> {
     let ledger = || "Make the ledger's directory usable by every user, or set HEADROOM_LEASE_DIR.".to_owned();
     match (headline(verdict), &checked.failure) {
         (Headline::Gap(_), Some(failure)) => Some(failure.next_step.clone()),
+        (Headline::Gap(finding), None) if finding.resource == Resource::Quota && ledger_failed(verdict) => {
+            Some(ledger())
+        }
         (Headline::Gap(finding), None) => Some(gap_step(worker, verdict, finding).to_owned()),
         (Headline::Pressure(finding), _) => Some(pressure_words::next_action(finding).to_owned()),
         (Headline::Limit(budget), _) if budget.health != Health::Healthy => Some(limit_step(worker, verdict, budget)),
