@@ -33,6 +33,7 @@ fn a_root_outside_the_roles_is_not_scanned() {
     assert_eq!((found["status"].as_str(), found["scanned_entries"].as_u64()), (Some("bounded-partial"), Some(0)));
 }
 
+#[cfg(unix)]
 #[test]
 fn an_overloaded_worker_gets_a_shallow_scan() {
     let site = Site::new();

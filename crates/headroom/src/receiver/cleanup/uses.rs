@@ -8,9 +8,13 @@ use super::footprint::has_other_names;
 use crate::sys::open_files::{self, Sight};
 use crate::sys::tree::{self, Facts, FileId};
 
+const SIEVE_SIZE: usize = 4096;
+
 pub struct Uses {
     /// Sorted, with the pathless holder of a file first.
     files: Vec<HeldFile>,
+    /// Which low bits occur in their inode numbers. It answers for nearly every entry of a scan.
+    sieve: Vec<bool>,
     /// For each root, the children with something held at or beneath them, and by which process.
     children: HashMap<PathBuf, HashMap<OsString, u32>>,
     pub sight: Sight,
@@ -41,7 +45,9 @@ impl Uses {
         }
         files.sort_unstable();
         files.dedup_by_key(|file| file.id);
-        Self { files, children, sight: survey.sight }
+        let mut sieve = vec![false; SIEVE_SIZE];
+        files.iter().for_each(|file| sieve[file.id.inode as usize % SIEVE_SIZE] = true);
+        Self { files, sieve, children, sight: survey.sight }
     }
 
     /// A process that holds something at or beneath the child `name` of `root`, going by paths.
@@ -53,6 +59,9 @@ impl Uses {
     /// A process that holds this very file, by whatever route. A file with several names is left to
     /// the paths where they are known: one library linked into every target does not hold them all.
     pub fn holder_of(&self, facts: &Facts) -> Option<u32> {
+        if !self.sieve[facts.id.inode as usize % SIEVE_SIZE] {
+            return None;
+        }
         let at = self.files.binary_search_by_key(&facts.id, |file| file.id);
         let file = &self.files[at.ok()?];
         (!file.has_path || !has_other_names(facts)).then_some(file.pid)

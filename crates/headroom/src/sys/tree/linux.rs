@@ -16,6 +16,9 @@ use super::{Facts, FileId, Listing, Space};
 /// Passing through a directory needs no permission to read it.
 pub(super) const PASS_THROUGH: OFlags = OFlags::PATH;
 
+/// The position that ext4 gives after the last entry. No later one exists, which saves asking again.
+const END_OF_DIRECTORY: u64 = i64::MAX as u64;
+
 static OPENAT2_MISSING: AtomicBool = AtomicBool::new(false);
 
 pub(super) fn open_on_same_mount(dir: BorrowedFd<'_>, name: &CStr) -> Result<OwnedFd> {
@@ -94,7 +97,11 @@ impl<'a> Reader<'a> {
         let mut entries = RawDir::new(self.0, &mut buffer);
         while let Some(entry) = entries.next() {
             let entry = entry?;
+            let is_last = entry.next_entry_cookie() == END_OF_DIRECTORY;
             list(listing, self.0, entry.file_name(), entry.file_type(), entry.ino());
+            if is_last && entries.is_buffer_empty() {
+                break;
+            }
             // The descriptor keeps the position, so the buffer can go once it is used up.
             if entries.is_buffer_empty() && listing.len() >= full {
                 return Ok(true);

@@ -26,7 +26,7 @@ pub use listing::{Entry, Listing};
 #[cfg(unix)]
 mod unix;
 #[cfg(unix)]
-pub use unix::{Dir, Reader, os_name, spare_handles};
+pub use unix::{Dir, os_name, spare_handles};
 
 #[cfg(target_os = "linux")]
 mod linux;

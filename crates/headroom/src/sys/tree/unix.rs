@@ -9,7 +9,7 @@ use std::path::Path;
 use rustix::fs::{self, AtFlags, FileType, Mode, OFlags, Stat};
 use rustix::io::Errno;
 
-pub use super::native::Reader;
+use super::native::Reader;
 use super::{Facts, FileId, Kind, Listing, Space, native};
 
 pub(super) const DIRECTORY: OFlags =

@@ -5,12 +5,12 @@ mod process;
 
 use std::collections::{HashMap, HashSet};
 use std::ffi::OsStr;
-use std::fs;
-use std::io;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
-use std::thread;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::sync::{Mutex, PoisonError};
 use std::time::Duration;
+use std::{fs, io, iter, mem, thread};
 
 use super::unix::{SESSION_KEEPERS, is_in_reach, sight};
 use super::{Held, Survey};
@@ -24,15 +24,25 @@ pub fn survey(roots: &[&Path]) -> Survey {
     Surveyor::new(roots).and_then(Surveyor::run).unwrap_or_default()
 }
 
+/// Processes are read on several threads once there are this many for each.
+const PIDS_PER_THREAD: usize = 48;
+const MOST_THREADS: usize = 8;
+
 struct Surveyor<'a> {
     roots: &'a [&'a Path],
     own_pid: u32,
     own_namespace: Option<PathBuf>,
-    namespaces_read: HashSet<Option<PathBuf>>,
+    namespaces_read: Mutex<HashSet<Option<PathBuf>>>,
     binds: Binds,
-    /// Socket inodes and a process that holds each.
-    sockets: HashMap<u64, u32>,
+}
+
+#[derive(Default)]
+struct Found {
     held: Vec<Held>,
+    /// Socket inodes, and a process that holds each.
+    sockets: HashMap<u64, u32>,
+    /// The processes that could not be read and might matter, with their owners.
+    hidden: Vec<(u32, u32)>,
 }
 
 impl<'a> Surveyor<'a> {
@@ -42,58 +52,77 @@ impl<'a> Surveyor<'a> {
             roots,
             own_pid: number(own_pid.as_os_str().as_bytes(), 10).unwrap_or(0) as u32,
             own_namespace: fs::read_link("/proc/self/ns/mnt").ok(),
-            namespaces_read: HashSet::new(),
+            namespaces_read: Mutex::default(),
             binds: Binds::of(roots, &fs::read("/proc/self/mountinfo")?),
-            sockets: HashMap::new(),
-            held: Vec::new(),
         })
     }
 
-    fn run(mut self) -> io::Result<Survey> {
+    fn run(self) -> io::Result<Survey> {
         let mut pids = Vec::new();
         for entry in fs::read_dir("/proc")? {
             pids.extend(number(entry?.file_name().as_bytes(), 10).map(|pid| pid as u32));
         }
-        let mut hidden = self.inspect_all(&pids);
-        hidden.retain(|&(_, owner)| is_in_reach(owner));
-        if !hidden.is_empty() {
+        let mut found = self.inspect_together(&pids)?;
+        // The second try is alone, so it also makes up for descriptors that the threads took from each other.
+        let hidden = mem::take(&mut found.hidden);
+        let mut again = hidden.into_iter().filter_map(|(pid, owner)| is_in_reach(owner).then_some(pid)).peekable();
+        if again.peek().is_some() {
             thread::sleep(SETTLE);
-            let pids: Vec<u32> = hidden.iter().map(|&(pid, _)| pid).collect();
-            hidden = self.inspect_all(&pids);
+            found.merge(self.inspect_each(again));
         }
-        self.add_bound_sockets();
-        Ok(Survey { held: self.held, sight: sight(hidden.into_iter().map(|(_, owner)| owner).collect()) })
+        found.add_bound_sockets();
+        Ok(Survey { held: found.held, sight: sight(found.hidden.into_iter().map(|(_, owner)| owner).collect()) })
     }
 
-    /// Returns the processes that could not be read and might matter, with their owners.
-    fn inspect_all(&mut self, pids: &[u32]) -> Vec<(u32, u32)> {
-        let mut hidden = Vec::new();
-        for &pid in pids {
-            if self.inspect(pid).is_err() {
-                hidden.extend(hidden_owner(pid).map(|owner| (pid, owner)));
+    fn inspect_together(&self, pids: &[u32]) -> io::Result<Found> {
+        let cores = thread::available_parallelism().map_or(1, usize::from);
+        let threads = (pids.len() / PIDS_PER_THREAD).min(cores).min(MOST_THREADS);
+        let next = AtomicUsize::new(0);
+        let share = || self.inspect_each(iter::from_fn(|| pids.get(next.fetch_add(1, Relaxed)).copied()));
+        thread::scope(|scope| {
+            let others: Vec<_> =
+                (1..threads).map_while(|_| thread::Builder::new().spawn_scoped(scope, share).ok()).collect();
+            let mut found = share();
+            for other in others {
+                found.merge(other.join().map_err(|_| io::ErrorKind::Other)?);
+            }
+            Ok(found)
+        })
+    }
+
+    fn inspect_each(&self, pids: impl Iterator<Item = u32>) -> Found {
+        let (mut found, mut text) = (Found::default(), Vec::with_capacity(64 << 10));
+        for pid in pids {
+            if self.inspect(pid, &mut found, &mut text).is_err() {
+                found.hidden.extend(hidden_owner(pid).map(|owner| (pid, owner)));
             }
         }
-        hidden
+        found
     }
 
-    fn inspect(&mut self, pid: u32) -> io::Result<()> {
-        let Some(mut process) = Process::open(pid, self.roots)? else {
+    /// `text` is a buffer to read into.
+    fn inspect(&self, pid: u32, found: &mut Found, text: &mut Vec<u8>) -> io::Result<()> {
+        let Some(mut process) = Process::open(pid, self.roots, found)? else {
             return Ok(());
         };
         let namespace = process.link(c"ns/mnt").ok();
         process.shares_our_paths = namespace == self.own_namespace;
-        let outcome = process.collect(pid != self.own_pid);
-        let sockets = process.sockets.iter().map(|&inode| (inode, pid));
-        self.sockets.extend(sockets);
-        self.held.append(&mut process.held);
-        if !self.namespaces_read.contains(&namespace)
-            && let Ok(mounts) = process.read(c"mountinfo")
-        {
-            self.namespaces_read.insert(namespace);
-            let sources = self.binds.sources(&mounts);
-            self.held.extend(sources.map(|path| by_path(pid, path)));
+        process.collect(pid != self.own_pid, text)?;
+        let namespaces_read = || self.namespaces_read.lock().unwrap_or_else(PoisonError::into_inner);
+        if !namespaces_read().contains(&namespace) {
+            process.read(c"mountinfo", text)?;
+            namespaces_read().insert(namespace);
+            found.held.extend(self.binds.sources(text).map(|path| by_path(pid, path)));
         }
-        outcome
+        Ok(())
+    }
+}
+
+impl Found {
+    fn merge(&mut self, other: Self) {
+        self.held.extend(other.held);
+        self.sockets.extend(other.sockets);
+        self.hidden.extend(other.hidden);
     }
 
     /// A daemon may hold nothing in a directory but the socket it listens on.

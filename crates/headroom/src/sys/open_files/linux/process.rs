@@ -1,16 +1,17 @@
 //! What one process holds.
 
-use std::ffi::{CStr, CString, OsString};
+use std::ffi::{CStr, CString};
 use std::fs::File;
 use std::io::{self, Read};
+use std::mem::MaybeUninit;
 use std::os::fd::{AsFd, OwnedFd};
-use std::os::unix::ffi::{OsStrExt, OsStringExt};
+use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 use rustix::fs::{self, AtFlags, Mode, OFlags};
 use rustix::io::Errno;
 
-use super::{as_path, by_path, columns, number};
+use super::{Found, as_path, by_path, columns, number};
 use crate::sys::open_files::{Deleted, Held};
 use crate::sys::tree::{self, Facts, FileId, Kind};
 
@@ -22,13 +23,12 @@ pub(super) struct Process<'a> {
     roots: &'a [&'a Path],
     /// Whether it is in our mount namespace.
     pub shares_our_paths: bool,
-    pub held: Vec<Held>,
-    pub sockets: Vec<u64>,
+    found: &'a mut Found,
 }
 
 impl<'a> Process<'a> {
     /// `None` if it runs no program: it has exited, or is a kernel thread.
-    pub fn open(pid: u32, roots: &'a [&'a Path]) -> io::Result<Option<Self>> {
+    pub fn open(pid: u32, roots: &'a [&'a Path], found: &'a mut Found) -> io::Result<Option<Self>> {
         let mut dir = fs::open(format!("/proc/{pid}"), DIRECTORY, Mode::empty())?;
         if !runs_a_program(&dir)? {
             // The first thread may have exited while others work on.
@@ -37,37 +37,46 @@ impl<'a> Process<'a> {
             };
             dir = thread;
         }
-        Ok(Some(Self { pid, dir, roots, shares_our_paths: true, held: Vec::new(), sockets: Vec::new() }))
+        Ok(Some(Self { pid, dir, roots, shares_our_paths: true, found }))
     }
 
-    pub fn collect(&mut self, with_descriptors: bool) -> io::Result<()> {
+    pub fn collect(&mut self, with_descriptors: bool, text: &mut Vec<u8>) -> io::Result<()> {
         for name in [c"cwd", c"root", c"exe"] {
             self.follow(name)?;
         }
         if with_descriptors {
             let table = fs::openat(&self.dir, c"fd", DIRECTORY, Mode::empty())?;
-            for entry in fs::Dir::new(table)? {
+            let mut buffer = [MaybeUninit::uninit(); 8 << 10];
+            let mut entries = fs::RawDir::new(table, &mut buffer);
+            while let Some(entry) = entries.next() {
                 let entry = entry?;
                 let name = entry.file_name().to_bytes();
                 if !name.starts_with(b".") {
                     self.follow(&CString::new([b"fd/", name].concat())?)?;
                 }
             }
-            self.collect_mappings()?;
+            self.collect_mappings(text)?;
         }
         Ok(())
     }
 
     pub fn link(&self, name: &CStr) -> Result<PathBuf, Errno> {
-        let text = fs::readlinkat(&self.dir, name, Vec::new())?;
-        Ok(OsString::from_vec(text.into_bytes()).into())
+        let mut buffer = [MaybeUninit::uninit(); libc::PATH_MAX as usize];
+        let (text, _) = fs::readlinkat_raw(&self.dir, name, &mut buffer)?;
+        Ok(as_path(text).into())
     }
 
-    pub fn read(&self, name: &CStr) -> io::Result<Vec<u8>> {
-        let file = fs::openat(&self.dir, name, OFlags::CLOEXEC, Mode::empty())?;
-        let mut text = Vec::with_capacity(16 * 1024);
-        File::from(file).read_to_end(&mut text)?;
-        Ok(text)
+    pub fn read(&self, name: &CStr, text: &mut Vec<u8>) -> io::Result<()> {
+        let file = File::from(fs::openat(&self.dir, name, OFlags::CLOEXEC, Mode::empty())?);
+        text.clear();
+        // `take` keeps it from asking for a length that /proc does not know.
+        file.take(u64::MAX).read_to_end(text).map(drop)
+    }
+
+    fn program(&self) -> String {
+        let mut name = Vec::new();
+        let _ = self.read(c"comm", &mut name);
+        String::from_utf8_lossy(name.trim_ascii_end()).into_owned()
     }
 
     /// Records what one of the process's magic links leads to.
@@ -82,7 +91,7 @@ impl<'a> Process<'a> {
         if let Some(text) = text.filter(|text| !text.starts_with(b"/")) {
             let inode = text.strip_prefix(b"socket:[");
             let inode = inode.and_then(|inode| number(inode.strip_suffix(b"]")?, 10));
-            self.sockets.extend(inode);
+            self.found.sockets.extend(inode.map(|inode| (inode, self.pid)));
             return Ok(());
         }
         let facts = self.facts(name, path.as_deref());
@@ -111,7 +120,7 @@ impl<'a> Process<'a> {
 
     /// Checks scan exactly when cleanup is due, and their passing through a directory is no use of it.
     fn is_scanner(&self) -> bool {
-        self.read(c"comm").is_ok_and(|name| name.starts_with(b"headroom"))
+        self.program().starts_with("headroom")
     }
 
     fn is_of_interest(&self, path: &Path) -> bool {
@@ -119,15 +128,14 @@ impl<'a> Process<'a> {
     }
 
     fn deleted(&self, facts: &Facts) -> Option<Deleted> {
-        (facts.links == 0 && facts.kind == Kind::File).then(|| {
-            let name = self.read(c"comm").unwrap_or_default();
-            Deleted { allocated: facts.allocated, program: String::from_utf8_lossy(name.trim_ascii_end()).into_owned() }
-        })
+        (facts.links == 0 && facts.kind == Kind::File)
+            .then(|| Deleted { allocated: facts.allocated, program: self.program() })
     }
 
-    fn collect_mappings(&mut self) -> io::Result<()> {
+    fn collect_mappings(&mut self, text: &mut Vec<u8>) -> io::Result<()> {
+        self.read(c"maps", text)?;
         let mut previous = None;
-        for line in self.read(c"maps")?.split(|&byte| byte == b'\n') {
+        for line in text.split(|&byte| byte == b'\n') {
             let Some(([range, _, _, device, inode], path)) = columns::<5>(line) else {
                 continue;
             };
@@ -150,16 +158,16 @@ impl<'a> Process<'a> {
     fn record(&mut self, id: Option<FileId>, mut path: Option<PathBuf>, deleted: Option<Deleted>) {
         // Another namespace's path is only a hint: it may match, but cannot rule a match out.
         if !self.shares_our_paths {
-            self.held.extend(path.take().map(|path| by_path(self.pid, path)));
+            self.found.held.extend(path.take().map(|path| by_path(self.pid, path)));
         }
-        self.held.push(Held { pid: self.pid, id, path, deleted });
+        self.found.held.push(Held { pid: self.pid, id, path, deleted });
     }
 }
 
 fn runs_a_program(dir: &OwnedFd) -> io::Result<bool> {
     match fs::readlinkat_raw(dir, c"exe", &mut [0; 1]) {
         Ok(_) | Err(Errno::NAMETOOLONG) => Ok(true),
-        Err(Errno::NOENT) => Ok(false),
+        Err(Errno::NOENT | Errno::SRCH) => Ok(false),
         Err(error) => Err(error.into()),
     }
 }
@@ -171,7 +179,10 @@ fn live_thread(process: &OwnedFd) -> io::Result<Option<OwnedFd>> {
     }
     let threads = fs::openat(process, c"task", DIRECTORY, Mode::empty())?;
     for entry in fs::Dir::read_from(&threads)? {
-        let thread = fs::openat(&threads, entry?.file_name(), DIRECTORY, Mode::empty())?;
+        let thread = match fs::openat(&threads, entry?.file_name(), DIRECTORY, Mode::empty()) {
+            Err(Errno::NOENT | Errno::SRCH) => continue,
+            opened => opened?,
+        };
         if runs_a_program(&thread)? {
             return Ok(Some(thread));
         }
