@@ -132,9 +132,8 @@ fn receive(arguments: &[OsString]) -> Option<u8> {
 
 /// Runs the helper task called `name`, reading it from stdin.
 fn serve_helper(name: &str) -> Option<u8> {
-    use receiver::{cleanup, ledger, pressure, storage};
-    let tasks =
-        [storage::TASKS, pressure::TASKS, ledger::TASKS, cleanup::TASKS, configuration::TASKS, ops::history::TASKS];
+    use receiver::{cleanup, ledger, storage};
+    let tasks = [storage::TASKS, ledger::TASKS, cleanup::TASKS, configuration::TASKS, ops::history::TASKS];
     tasks.into_iter().flatten().find(|(known, _)| *known == name)?.1();
     Some(0)
 }

@@ -9,8 +9,6 @@ use worker_headroom_core::{Limit, pressure};
 pub use self::{gpu::gpu_limits, litai::receive, window::sample};
 pub use crate::sys::pressure::oom_kills;
 
-pub const TASKS: &[crate::process::TaskEntry] = &[];
-
 /// The memory of the host, and of the tightest cgroups that this process is charged to. Never empty.
 pub fn memory_limits() -> Vec<Limit> {
     pressure::memory_limits(crate::sys::pressure::memory_pools())
