@@ -7,15 +7,17 @@ mod hook;
 mod job;
 mod names;
 mod protocol;
+mod quantity;
 mod room;
+mod tenure;
 
 pub use arguments::{decode_argument, encode_argument};
 pub use diagnosis::{Diagnosis, OomEvidence, Peak, Sightings};
-pub use entry::{
-    Baseline, Directory, Entry, Fate, Kind, Need, Note, Notes, Process, Quantity, Record, State, Tenure, Term,
-};
+pub use entry::{Baseline, Directory, Entry, Kind, Need, Note, Notes, Process, Record, State, Term};
 pub use hook::{Capped, cap_needs, parse_needs};
 pub use job::{Ending, Signal, Status};
 pub use names::{DirectoryId, FileName, LeaseId, Lineage};
 pub use protocol::{Listed, ListedNeed, Obstacle, OomCount, Outset, Reply, Request, Reservation, Reserve};
+pub use quantity::Quantity;
 pub use room::{Credits, Ledger, Viewer, needs_of};
+pub use tenure::{Fate, Tenure};

@@ -1,0 +1,35 @@
+//! An amount of room.
+
+use serde::{Deserialize, Serialize};
+
+/// So many bytes and inodes.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Quantity {
+    pub bytes: u64,
+    pub inodes: u64,
+}
+
+impl Quantity {
+    /// Applies `operation` to the bytes and to the inodes.
+    #[must_use]
+    pub fn with(self, other: Self, operation: fn(u64, u64) -> u64) -> Self {
+        Self { bytes: operation(self.bytes, other.bytes), inodes: operation(self.inodes, other.inodes) }
+    }
+
+    /// The sum.
+    #[must_use]
+    pub fn plus(self, other: Self) -> Self {
+        self.with(other, u64::saturating_add)
+    }
+
+    /// What is left after `other`, or none.
+    #[must_use]
+    pub fn minus(self, other: Self) -> Self {
+        self.with(other, u64::saturating_sub)
+    }
+
+    /// Whether there is none of either.
+    pub fn is_zero(self) -> bool {
+        self == Self::default()
+    }
+}
