@@ -56,11 +56,14 @@ pub struct Reading {
     pub sizes: Sizes,
     /// Why the role has no figures or cannot be written, where the status alone does not say.
     pub fault: Option<Fault>,
+    /// Its volume passes writes on to a filesystem that could not be identified.
+    #[serde(default)]
+    pub stacked: bool,
 }
 
 impl From<Sample> for Reading {
     fn from(sample: Sample) -> Self {
-        Self { sample, sizes: Sizes::new(), fault: None }
+        Self { sample, sizes: Sizes::new(), fault: None, stacked: false }
     }
 }
 

@@ -138,7 +138,8 @@ fn missing_evidence(role: &RolePolicy, sample: Option<&Sample>, findings: &mut V
     }
     for quota in quotas() {
         if !quota.available_bytes.is_known() {
-            findings.push(unknown(Resource::Quota, quota.available_bytes, role.require_quota));
+            let required = role.require_quota || (quota.domain.is_reserved() && role.has_demand());
+            findings.push(unknown(Resource::Quota, quota.available_bytes, required));
         }
         if !quota.available_inodes.is_known() {
             findings.push(unknown(Resource::QuotaInodes, quota.available_inodes, role.require_quota && needs_inodes));

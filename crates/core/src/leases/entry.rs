@@ -4,6 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Ending, LeaseId, Lineage, Quantity};
 use crate::Alias;
+use crate::evidence::Reading;
 
 crate::word_enum! {
     /// What made a reservation.
@@ -45,6 +46,22 @@ pub struct Need {
     /// The limits that it is charged to. A directory's pool comes first.
     pub limits: Vec<Alias>,
     pub directory: Option<Directory>,
+    pub pool: Option<Pool>,
+}
+
+/// What a need's pool can be recognised by from another container, where it has another alias.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Pool {
+    pub size: u64,
+    /// See [`Reading::stacked`].
+    pub stacked: bool,
+}
+
+impl Pool {
+    /// `None` for memory, a GPU, or a role that did not answer.
+    pub fn of(reading: &Reading) -> Option<Self> {
+        Some(Self { size: reading.sample.total_bytes?, stacked: reading.stacked })
+    }
 }
 
 impl Need {

@@ -24,7 +24,12 @@ pub fn parse_needs(text: &str, worker: &Worker) -> Result<Vec<Need>, Invalid> {
     };
     let need = |item: &str| {
         let (target, amount) = item.rsplit_once('=').unwrap_or((".", item));
-        let size = || units::parse_size(amount).map_err(|_| Invalid::rule(RULE));
+        let size = || match units::parse_size(amount) {
+            Ok(bytes @ 1..1024) if !amount.ends_with(char::is_alphabetic) => {
+                Err(Invalid::rule(format!("asks for {bytes} bytes; did you mean {bytes}G?")))
+            }
+            size => size.map_err(|_| Invalid::rule(RULE)),
+        };
         let counted = target.strip_suffix(".inodes").or((target == "inodes").then_some(".")).and_then(role);
         let (role, amount) = match (role(target), counted, target) {
             (Some(role), ..) => (role, Amount::Bytes(size()?)),
@@ -33,7 +38,7 @@ pub fn parse_needs(text: &str, worker: &Worker) -> Result<Vec<Need>, Invalid> {
             (.., "gpu-memory") => return Ok(Need::untargeted(Amount::GpuMemory(size()?))),
             _ => {
                 let roles: Vec<_> = directories().map(|role| role.alias.as_str()).collect();
-                return Err(Invalid::rule(format!("may name only memory, gpu-memory and {}", roles.join(", "))));
+                return Err(Invalid::rule(format!("may name only {}, memory and gpu-memory", roles.join(", "))));
             }
         };
         Ok(Need { target: role.alias.to_string(), amount })

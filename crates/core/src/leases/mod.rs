@@ -10,10 +10,11 @@ mod protocol;
 mod quantity;
 mod room;
 mod tenure;
+mod unseen;
 
 pub use arguments::{decode_argument, encode_argument};
 pub use diagnosis::{Diagnosis, OomEvidence, Peak, Sightings};
-pub use entry::{Baseline, Directory, Entry, Kind, Need, Note, Notes, Process, Record, State, Term};
+pub use entry::{Baseline, Directory, Entry, Kind, Need, Note, Notes, Pool, Process, Record, State, Term};
 pub use hook::{Capped, cap_needs, parse_needs};
 pub use job::{Ending, Signal, Status};
 pub use names::{DirectoryId, FileName, LeaseId, Lineage};
@@ -21,3 +22,4 @@ pub use protocol::{Listed, ListedNeed, Obstacle, OomCount, Outset, Reply, Reques
 pub use quantity::Quantity;
 pub use room::{Credits, Ledger, Viewer, needs_of};
 pub use tenure::{Fate, Tenure};
+pub use unseen::{charge_look_alikes, with_unknown_reservations};

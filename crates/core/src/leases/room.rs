@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::{Entry, LeaseId, Need, Quantity, State};
+use super::{Entry, LeaseId, Need, Pool, Quantity, State};
 use crate::capacity::{self, Budget, CapacityPolicy, RolePolicy};
 use crate::evidence::{Evidence, Reading};
 use crate::wire::storage::Quota;
@@ -53,14 +53,19 @@ impl<'a> Ledger<'a> {
         shortfall(policy, &self.apply(evidence.clone(), Some(policy), credits))
     }
 
-    /// The needs whose use so far is worth measuring: none, unless it could turn a hold into a start.
+    /// The needs whose use so far is worth measuring: none, unless it could change the decision.
     ///
     /// litai's requests carry no policy, so for them it always could.
     pub fn worth_crediting(&self, evidence: &Evidence, policy: Option<&CapacityPolicy>) -> Vec<(&'a Entry, usize)> {
         if self.entries.is_empty() {
             return Vec::new();
         }
-        let left = self.apply(evidence.clone(), policy, &Credits::new());
+        // At worst the enclosing job has used all that it reserved, and has none left for the viewer.
+        let enclosing = self.parent.map(|at| self.entries[at]);
+        let spent = enclosing.iter().flat_map(|entry| {
+            entry.record.needs.iter().enumerate().map(|(index, need)| ((entry.id, index), need.quantity))
+        });
+        let left = self.apply(evidence.clone(), policy, &spent.collect());
         let short: Vec<Alias> = match policy.map(|policy| capacity::budgets(policy, &left)) {
             Some(budgets) => budgets
                 .into_iter()
@@ -73,7 +78,8 @@ impl<'a> Ledger<'a> {
             return Vec::new();
         }
         let binds = |need: &Need| need.limits.iter().any(|limit| short.contains(&limit.reserved()));
-        let held = (0..self.entries.len()).filter(|&at| self.entries[at].state == State::Held && !self.is_mine(at));
+        let matters = |at: usize| !self.is_mine(at) || self.parent == Some(at);
+        let held = (0..self.entries.len()).filter(|&at| self.entries[at].state == State::Held && matters(at));
         let needs =
             held.flat_map(|at| (0..self.entries[at].record.needs.len()).map(move |need| (self.entries[at], need)));
         needs.filter(|(entry, need)| binds(&entry.record.needs[*need])).collect()
@@ -160,9 +166,9 @@ impl<'a> Ledger<'a> {
             let sum = self.parents[at].map_or(&mut total, |parent| &mut inside[parent]);
             *sum = sum.plus(family);
         }
-        // What fits in the enclosing job's reservation was admitted with that job.
+        // What fits in the rest of the enclosing job's reservation was admitted with that job.
         let covered = self.parent.is_some_and(|at| {
-            let enclosing = charge(self.entries[at], limit, &Credits::new());
+            let enclosing = charge(self.entries[at], limit, credits);
             !enclosing.is_zero() && inside[at].plus(demand).minus(enclosing).is_zero()
         });
         if covered { Quantity::default() } else { total }
@@ -216,7 +222,7 @@ fn sum(quantities: impl Iterator<Item = Quantity>) -> Quantity {
 }
 
 /// The measured limits of a role that a job can use up, its pool first.
-fn limits_of(reading: &Reading) -> Vec<Quota> {
+pub(super) fn limits_of(reading: &Reading) -> Vec<Quota> {
     let sample = &reading.sample;
     let pool = sample.volume.clone().map(|domain| Quota {
         domain,
@@ -250,6 +256,7 @@ pub fn needs_of(policy: &CapacityPolicy, evidence: &Evidence) -> Vec<Need> {
             quantity: Quantity { bytes: role.additional_bytes, inodes: role.additional_inodes },
             limits: reading.into_iter().flat_map(limits_of).map(|limit| limit.domain).collect(),
             directory: None,
+            pool: reading.and_then(Pool::of),
         }
     };
     policy.roles.iter().filter(|role| role.has_demand()).map(need).collect()

@@ -106,6 +106,16 @@ fn nested_jobs_draw_on_the_job_around_them_and_skip_the_queue() {
 }
 
 #[test]
+fn a_nested_job_cannot_draw_on_what_the_job_around_it_has_used() {
+    let entries = [held(1, 60), held(2, 35)];
+    let ledger = Ledger::new(&entries, viewer(None, Some(1)));
+    let used = Credits::from([((LeaseId(1), 0), Quantity { bytes: 50, inodes: 0 })]);
+    assert_eq!(ledger.worth_crediting(&free(50), Some(&policy(40))).len(), 2);
+    assert!(ledger.shortfall(&free(50), &policy(40), &used).is_some());
+    assert!(ledger.shortfall(&free(40), &policy(10), &used).is_none());
+}
+
+#[test]
 fn the_later_of_two_nested_jobs_that_wait_for_each_other_gives_up() {
     let waiting = |id, parent| entry(id, State::Waiting, 60, Some(parent));
     let entries = [held(1, 50), held(2, 50), waiting(3, 1), waiting(4, 2)];

@@ -30,8 +30,12 @@ fn reading(role: Alias, survey: &Survey, all: &[&Survey]) -> Reading {
         available_inodes: pool.space.inodes(),
         quotas: Vec::new(),
     };
-    let mut reading =
-        Reading { sample, sizes: [(survey.volume.clone(), pool.space.size())].into(), fault: survey.fault };
+    let mut reading = Reading {
+        sample,
+        sizes: [(survey.volume.clone(), pool.space.size())].into(),
+        fault: survey.fault,
+        stacked: survey.stacked,
+    };
     let limits = survey.limits.iter().cloned().chain(share_limits(survey, pool, all)).chain(look_alike(survey, all));
     limits.filter(|limit| !is_unlimited(limit)).for_each(|limit| reading.add(limit));
     if reading.sample.quotas.is_empty() {

@@ -80,7 +80,7 @@ pub fn execute(args: Args, globals: Globals) -> Result<u8, Refusal> {
         Moment::End => {
             let worker = args.selection.load_one(&[]);
             if let Err(refusal) =
-                worker.and_then(|(worker, _)| lease::release(&mut Checker::new(worker), system.label()))
+                worker.and_then(|(worker, _)| lease::release(&mut Checker::new(worker), system.label()?))
             {
                 log.warning(&format!("The reservation is left to lapse: {}", printable(refusal.to_string())));
             }
@@ -95,7 +95,7 @@ fn start(system: System, args: &Ci, log: &Log) -> Result<u8, Refusal> {
     capped.iter().for_each(|capped| log.capped(capped));
     let wait = args.wait.or(worker.hook.wait_ms.map(Duration::from_millis));
     let lease = Lease {
-        label: system.label(),
+        label: system.label()?,
         job: args.selection.job_identity,
         wait: wait.unwrap_or(DEFAULT_WAIT),
         waits_only_for_jobs: wait.is_none(),

@@ -94,7 +94,7 @@ fn parse_expiry(text: &str) -> Result<Duration, Invalid> {
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  headroom lease release nightly\n\nA lease that has lapsed already is no error.")]
 struct Release {
-    /// The id that acquire printed, or the name that it was given
+    /// The id that acquire printed, or a name, which releases all your leases of that name
     #[arg(value_name = "ID")]
     lease: Alias,
     #[command(flatten)]

@@ -27,7 +27,8 @@ const EXAMPLES: &str = "Examples:
 Exit status: the job's own; 75 not admitted; 125 refusal; 126 and 127 as a shell gives them.";
 
 #[derive(clap::Args)]
-#[command(after_help = EXAMPLES)]
+#[command(after_help = EXAMPLES, mut_arg("all", |all| all.hide(true)))]
+#[command(mut_arg("as_user", |user| user.help("Measure with this user's quotas; the job still runs as you")))]
 pub struct Args {
     /// The job and its arguments
     #[arg(required = true, trailing_var_arg = true, value_name = "COMMAND")]
@@ -65,11 +66,12 @@ pub fn execute(action: &'static str, args: Args, globals: Globals) -> Result<u8,
             waits_only_for_jobs: false,
             baseline_entries: baseline_entries(&worker),
         },
+        inputs,
         poll_interval: Duration::from_secs(args.poll_seconds),
         retries: args.retries,
         measures_at_end: args.report.is_some() || globals.json,
     };
-    let attempts = run::run(worker.clone(), &plan, &commentary, &|| inputs.ensure_unchanged())?;
+    let attempts = run::run(worker.clone(), &plan, &commentary)?;
     let status = status(&attempts);
     let document = || report::json::report(action, &worker, job, &attempts, status.shell_code());
     if globals.json {

@@ -29,15 +29,20 @@ pub enum System {
 
 impl System {
     /// A name that the start and the end hook of one job both arrive at.
-    pub fn label(self) -> Alias {
-        let (name, variables): (_, &[_]) = match self {
+    pub fn label(self) -> Result<Alias, Refusal> {
+        let (name, job, others): (_, _, &[_]) = match self {
             // The jobs of a matrix share all but the runner, and a runner has one job at a time.
-            Self::Github => ("github", &["RUNNER_NAME", "GITHUB_RUN_ID", "GITHUB_RUN_ATTEMPT", "GITHUB_JOB"]),
-            Self::Buildkite => ("buildkite", &["BUILDKITE_JOB_ID"]),
-            Self::Gitlab => ("gitlab", &["CI_SERVER_URL", "CI_JOB_ID"]),
+            Self::Github => ("github", "GITHUB_RUN_ID", &["RUNNER_NAME", "GITHUB_RUN_ATTEMPT", "GITHUB_JOB"]),
+            Self::Buildkite => ("buildkite", "BUILDKITE_JOB_ID", &[]),
+            Self::Gitlab => ("gitlab", "CI_JOB_ID", &["CI_SERVER_URL"]),
         };
-        let values: Vec<_> = variables.iter().map(|variable| self.variable(variable)).collect();
-        Alias::known(&format!("{name}-{}", &Identity::of(&values).hex()[..12]))
+        // Jobs with one name would release each other's reservations.
+        let job = self.variable(job).filter(|id| !id.is_empty()).ok_or_else(|| {
+            Refusal::new("hook.job_unknown", format!("{job} is not set, so this job cannot be told from others"))
+                .then("Call the hook of the runner's own system, or use `headroom lease`.")
+        })?;
+        let others: Vec<_> = others.iter().map(|variable| self.variable(variable)).collect();
+        Ok(Alias::known(&format!("{name}-{}", &Identity::of(&(job, others)).hex()[..12])))
     }
 
     /// The worker with the job's own need in place of the configured one, and what had to be capped.

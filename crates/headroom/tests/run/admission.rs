@@ -40,7 +40,8 @@ fn a_waiter_says_why_and_starts_when_the_room_is_released() {
         .run()
         .exits(75)
         .says("waiting up to")
-        .says("1 job running");
+        .says("1 job running")
+        .says("Wait longer");
     let mut second = site.waiter(60);
     site.await_waiters(1);
     first.finish().ok();

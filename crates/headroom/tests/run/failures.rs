@@ -71,6 +71,30 @@ fn json_goes_to_stderr_and_polls_arrive_as_they_happen() {
 }
 
 #[test]
+fn a_poll_after_the_configuration_changed_is_an_error_and_the_job_continues() {
+    let site = Site::on_disk();
+    let mut job = Job::start(&mut site.headroom(&["run", "--poll-seconds=1", "--report=report.json"], 1));
+    site.scratch.write("empty.toml", "broken");
+    await_words(&mut job, "changed while in use");
+    job.finish().ok();
+    let poll = site.report()["worker_health_polls"].as_array().unwrap().last().cloned().unwrap();
+    assert_eq!(poll["schema"], "literate-ai/worker-health-poll-error@1");
+    assert!(
+        poll["code"].is_string() && poll["active_job_impact"].as_str().unwrap().starts_with("continue-current-job")
+    );
+}
+
+#[test]
+#[ignore = "system test"]
+fn a_refused_retry_keeps_the_failed_jobs_status_and_report() {
+    let site = Site::on_tmpfs();
+    let mut run = site.headroom(&["run", "--retries=1", "--report=report.json"], 1);
+    run.args(["--", "sh", "-c", "echo >>empty.toml; cat /dev/zero >work/all; exit 7"]);
+    run.run().exits(7).says("cannot be run again");
+    assert_eq!(site.report()["diagnosis"]["ran_out_of"], "disk");
+}
+
+#[test]
 #[ignore = "system test"]
 fn a_full_disk_is_reported_at_once_and_the_job_is_left_running() {
     let site = Site::on_tmpfs();
@@ -189,4 +213,15 @@ fn memory_is_reserved_and_what_is_in_use_is_not_charged_twice() {
     check("170M").exits(1);
     assert!(!check("210M").exits(1).stdout.starts_with("HOLD  unreserved"), "the memory is not in use");
     check("100M").ok();
+}
+
+#[test]
+#[ignore = "system test"]
+fn a_peak_between_two_polls_is_seen() {
+    let site = Site::on_tmpfs();
+    let mut run = site.headroom(&["run", "--report=report.json"], 50);
+    run.args(["--", "sh", "-c", "head -c 30M /dev/zero >work/file; sleep 4; rm work/file"]).run().ok();
+    let report = site.report();
+    let disk = report["peak_use"].as_array().unwrap().iter().find(|peak| peak["resource"] == "bytes").unwrap();
+    assert_eq!((&disk["peak"], &report["job"]["poll_count"]), (&(30 << 20).into(), &0.into()));
 }

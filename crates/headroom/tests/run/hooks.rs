@@ -74,7 +74,7 @@ fn a_need_is_capped_and_a_second_start_replaces_the_first() {
 #[test]
 fn a_bad_need_is_refused_without_being_repeated() {
     let site = runner();
-    for need in ["/etc/private=1G", "workspace=lots\n::add-mask::private", &"1G,".repeat(5000)] {
+    for need in ["10", "/etc/private=1G", "workspace=lots\n::add-mask::private", &"1G,".repeat(5000)] {
         hook(&site, "github", "start", "1", need)
             .run()
             .exits(3)
@@ -141,4 +141,19 @@ fn the_wrappers_tie_the_reservation_to_the_job_and_let_it_run_headroom_inside() 
         assert!(site.leases().is_empty(), "it ends with the job's process");
         let _ = fs::remove_file(site.scratch.join("github-env"));
     }
+}
+
+#[test]
+fn jobs_that_cannot_be_told_apart_are_refused() {
+    let site = runner();
+    for system in ["github", "buildkite", "gitlab"] {
+        hook(&site, system, "start", "", &site.bytes(60)).run().exits(3).says("_ID is not set");
+        hook(&site, system, "end", "", "").run().ok();
+    }
+    assert!(site.leases().is_empty());
+}
+
+#[test]
+fn a_job_with_no_need_is_told_that_nothing_is_reserved() {
+    hook(&runner(), "gitlab", "start", "1", "").run().ok().says("nothing reserved: set HEADROOM_NEED");
 }

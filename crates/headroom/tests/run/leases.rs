@@ -84,7 +84,7 @@ fn with_no_usable_ledger_check_says_so_and_run_refuses() {
             command
         };
         assert_eq!(command(&["check", "--json"]).run().result()["ledger"], "unavailable");
-        command(&["check"]).run().says("eservations");
+        command(&["check"]).run().says("ledger");
         command(&["run"])
             .args(["--", HEADROOM, "--version"])
             .run()

@@ -59,5 +59,9 @@ fn a_lease_from_before_the_last_boot_has_lapsed() {
     let (entry, boot) = (&site.ledger_files()[0], fs::read_to_string("/proc/sys/kernel/random/boot_id").unwrap());
     assert!(site.is_busy_for(60));
     fs::write(entry, fs::read_to_string(entry).unwrap().replace(boot.trim(), "an earlier boot")).unwrap();
+    assert!(site.is_busy_for(60), "a container may have a boot id of its own");
+    let uptime = fs::read_to_string("/proc/uptime").unwrap().split('.').next().unwrap().parse::<u64>().unwrap();
+    let before_boot = std::time::SystemTime::now() - std::time::Duration::from_secs(uptime + 60);
+    fs::File::open(entry).unwrap().set_modified(before_boot).unwrap();
     assert!(!site.is_busy_for(60));
 }

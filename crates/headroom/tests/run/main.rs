@@ -24,3 +24,5 @@ mod failures;
 mod remote;
 #[cfg(target_os = "linux")]
 mod space;
+#[cfg(target_os = "linux")]
+mod views;

@@ -74,6 +74,7 @@ fn two_users() {
     let id = as_user(&site, USER, &["lease", "acquire"], &site.root, 60).run().ok().stdout;
     let release = |user| site.scratch.headroom_as(user).args(["lease", "release", id.trim()]).run();
     release(USER + 1).exits(3).says("another user's");
+    site.scratch.headroom_as(USER + 1).args(["lease", "release", "lease"]).run().exits(3).says("another user's");
     release(USER).ok();
 }
 
@@ -163,10 +164,10 @@ fn the_default_ledger_is_shared_and_needs_no_disk() {
     let script = r#"mount -t tmpfs none /run && mount -t tmpfs none /dev/shm && unset HEADROOM_LEASE_DIR
         as() { user=$1; shift; setpriv --reuid "$user" --regid "$user" --clear-groups "$0" "$@" >/dev/null; echo $?; }
         as 61000 lease acquire "$@"; as 61001 lease acquire "$@"; ls /dev/shm
-        mkdir -m 1777 /run/headroom; as 61001 lease acquire "$@"; ls /run/headroom | wc -l"#;
+        mkdir -m 1777 /run/headroom; as 61000 lease release lease; as 61001 lease acquire "$@"; ls /run/headroom | wc -l"#;
     let mut shell = site.scratch.command("unshare");
     shell.args(["--mount", "sh", "-c", script]).arg(site.scratch.public_headroom()).args(site.needs(&site.root, 60));
-    assert_eq!(shell.run().stdout, "0\n75\nheadroom\n0\n1\n");
+    assert_eq!(shell.run().stdout, "0\n75\nheadroom\n0\n0\n1\n");
 
     let full = Mount::tmpfs(&site.scratch, "full", "size=4k");
     fs::write(full.join("filler"), [1; 4096]).unwrap();
@@ -308,4 +309,20 @@ fn a_job_needs_no_more_processes_than_itself_and_its_wrapper() {
     let mut run = site.scratch.command("prlimit");
     run.uid(USER + 9).gid(USER).arg("--nproc=2").arg(site.scratch.public_headroom());
     run.args(["run", "--poll-seconds=1", "--", "sleep", "1.5"]).run().ok();
+}
+
+#[test]
+#[ignore = "system test"]
+fn a_nested_job_draws_only_on_what_the_outer_one_has_left() {
+    let site = Site::on_tmpfs();
+    let own = site.dir("own");
+    let mut outer = Job::start(&mut site.headroom_in(&["run"], &own, 60));
+    outer.write(&own.join("output"), 50);
+    let inner = |units| format!("{HEADROOM} run {} -- true; echo $?", site.needs(&own, units).join(" "));
+    // The second neighbour shares the directory, which ends the outer job's credit but not its use.
+    for neighbour in [site.dir("other"), site.root.clone()] {
+        let neighbour = Job::start(&mut site.headroom_in(&["run"], &neighbour, 35));
+        assert_eq!([outer.obey(&inner(40)), outer.obey(&inner(9))], ["75", "0"]);
+        neighbour.finish().ok();
+    }
 }

@@ -20,6 +20,7 @@ use self::watch::{Watch, lock};
 use super::check::{Checked, Checker};
 use super::lease::ask;
 use crate::Refusal;
+use crate::configuration::Inputs;
 use crate::transport::Connection;
 
 /// A command, and how to run it.
@@ -27,6 +28,8 @@ pub struct Plan {
     /// Never empty.
     pub command: Vec<OsString>,
     pub terms: Terms,
+    /// The configuration, which must stay as it was read.
+    pub inputs: Inputs,
     pub poll_interval: Duration,
     pub retries: u32,
     /// Whether to measure after a job that succeeded, for the peaks.
@@ -44,6 +47,7 @@ pub trait Narrator: Progress + Send + Sync {
     /// `is_news` unless the check before it came to the same conclusion.
     fn polled(&self, worker: &Worker, poll: &Result<Checked, Refusal>, is_news: bool);
     fn ended(&self, worker: &Worker, attempt: &Attempt, will_retry: bool);
+    fn retry_refused(&self, refusal: &Refusal);
 }
 
 /// One admission, and what came of it.
@@ -81,17 +85,20 @@ impl Ran {
     }
 }
 
-/// Runs the job until it needs no retry, and returns every attempt. `unchanged` guards the configuration.
-pub fn run(
-    worker: Worker,
-    plan: &Plan,
-    narrator: &Arc<impl Narrator + 'static>,
-    unchanged: &dyn Fn() -> Result<(), Refusal>,
-) -> Result<Vec<Attempt>, Refusal> {
+/// Runs the job until it needs no retry, and returns every attempt.
+pub fn run(worker: Worker, plan: &Plan, narrator: &Arc<impl Narrator + 'static>) -> Result<Vec<Attempt>, Refusal> {
     let checker = Arc::new(Mutex::new(Checker::new(worker.clone())));
     let mut attempts = Vec::new();
     loop {
-        let admission = admit(&mut lock(&checker), &plan.terms, narrator.as_ref(), unchanged)?;
+        let unchanged = || plan.inputs.ensure_unchanged();
+        let admission = match admit(&mut lock(&checker), &plan.terms, narrator.as_ref(), &unchanged) {
+            // The job has run, which a refusal's status would deny.
+            Err(refusal) if !attempts.is_empty() => {
+                narrator.retry_refused(&refusal);
+                return Ok(attempts);
+            }
+            admission => admission?,
+        };
         narrator.decided(&worker, &admission);
         let outcome = if admission.is_admitted {
             let watch = Watch::new(&checker, narrator.clone(), &admission, plan);

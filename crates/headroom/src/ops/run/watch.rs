@@ -6,19 +6,23 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
 
-use worker_headroom_core::config::Worker;
+use worker_headroom_core::config::{Place, Worker};
+use worker_headroom_core::evidence::Evidence;
 use worker_headroom_core::leases::{Ending, LeaseId, Reply, Request, Sightings};
-use worker_headroom_core::{Cause, Health, Identity};
+use worker_headroom_core::{Cause, Health, Identity, Status, capacity};
 
 use super::{Admission, Narrator, Plan};
+use crate::configuration::Inputs;
 use crate::ops::check::{Checked, Checker};
 use crate::ops::lease::ask;
 use crate::sys::job::{Event, Job};
 use crate::transport::Connection;
-use crate::{Refusal, clock};
+use crate::{Refusal, clock, receiver, sys};
 
 /// A job that ends sooner than this never pays for a baseline of a large directory.
 const BASELINE_DELAY: Duration = Duration::from_millis(100);
+/// Between polls, a local job's peak use is sampled this often.
+const SAMPLE_INTERVAL: Duration = Duration::from_secs(1);
 const MOST_POLLS_KEPT: usize = 1000;
 
 /// What the polls of one run found.
@@ -46,6 +50,7 @@ struct Poller {
     checker: Arc<Mutex<Checker>>,
     narrator: Arc<dyn Narrator>,
     job: Identity,
+    inputs: Inputs,
     /// The flag is set when the job is over, after which a poll is of no interest.
     polls: Arc<Mutex<(Polls, bool)>>,
 }
@@ -54,18 +59,33 @@ impl Poller {
     fn poll(&self) {
         let mut checker = lock(&self.checker);
         let poll = checker.check(Some(self.job), 0);
+        let unchanged = self.inputs.ensure_unchanged();
         let (polls, is_over) = &mut *lock(&self.polls);
         if *is_over {
             return;
         }
+        poll.iter().for_each(|checked| polls.sightings.see(&checked.verdict.budgets));
+        // The measurement still explains a failure, but its verdict is that of a policy which is gone.
+        let poll = unchanged.and(poll);
         let before = std::mem::replace(&mut polls.conclusion, poll.as_ref().ok().map(conclusion));
         self.narrator.polled(&checker.worker, &poll, polls.conclusion != before);
-        poll.iter().for_each(|checked| polls.sightings.see(&checked.verdict.budgets));
         if polls.kept.len() == MOST_POLLS_KEPT {
             polls.kept.pop_front();
         }
         polls.kept.push_back(poll);
         polls.count += 1;
+    }
+
+    /// Reads the limits alone: no ledger, no pressure, no scan, and no GPU, whose query is slow.
+    fn sample(&self) {
+        let (mut measure, policy) = {
+            let worker = &lock(&self.checker).worker;
+            (worker.measure(), worker.capacity.clone())
+        };
+        measure.roles.retain(|role| role.place != Place::Gpu);
+        let readings = receiver::measure_roles(&measure, Instant::now() + SAMPLE_INTERVAL / 2);
+        let evidence = Evidence { os_family: sys::host::OS, readings, ledger: Status::NotApplicable };
+        lock(&self.polls).0.sightings.see(&capacity::budgets(&policy, &evidence));
     }
 
     fn take_baseline(&self) {
@@ -79,6 +99,7 @@ pub(super) struct Watch {
     poller: Poller,
     interval: Duration,
     lacks_baseline: bool,
+    is_reserved: bool,
     in_flight: Option<JoinHandle<()>>,
 }
 
@@ -92,9 +113,16 @@ impl Watch {
         };
         let polls = Arc::new(Mutex::new((polls, false)));
         Self {
-            poller: Poller { checker: checker.clone(), narrator, job: plan.terms.job, polls },
+            poller: Poller {
+                checker: checker.clone(),
+                narrator,
+                job: plan.terms.job,
+                inputs: plan.inputs.clone(),
+                polls,
+            },
             interval: plan.poll_interval,
             lacks_baseline: admission.outset.lacks_baseline,
+            is_reserved: admission.reservation.is_some(),
             in_flight: None,
         }
     }
@@ -103,7 +131,10 @@ impl Watch {
     ///
     /// With `remote`, the process is only a carrier, and signals go to that reservation's job.
     pub fn until_end(&mut self, mut job: Job, remote: Option<(&Worker, LeaseId)>) -> io::Result<(Ending, bool)> {
-        let mut due = Instant::now() + if self.lacks_baseline { BASELINE_DELAY } else { self.interval };
+        let samples = self.is_reserved && remote.is_none();
+        let tick = if samples { SAMPLE_INTERVAL } else { self.interval };
+        let mut poll_due = Instant::now() + self.interval;
+        let mut due = Instant::now() + if self.lacks_baseline { BASELINE_DELAY } else { tick };
         let mut cancelled = false;
         loop {
             match job.wait(clock::until(due))? {
@@ -117,23 +148,31 @@ impl Watch {
                     }
                 }
                 Event::TimedOut => {
-                    let is_baseline = std::mem::take(&mut self.lacks_baseline);
-                    self.beside_job(if is_baseline { Poller::take_baseline } else { Poller::poll });
-                    due = Instant::now() + self.interval;
+                    let now = Instant::now();
+                    if std::mem::take(&mut self.lacks_baseline) {
+                        self.beside_job(Poller::take_baseline);
+                    } else if now >= poll_due && self.beside_job(Poller::poll) {
+                        poll_due = now + self.interval;
+                    } else if samples {
+                        self.beside_job(Poller::sample);
+                    }
+                    due = Instant::now() + tick;
                 }
             }
         }
     }
 
-    /// Works on a thread, so that signals and the job's end are seen at once. Skips a turn if the last is not over.
-    fn beside_job(&mut self, work: fn(&Poller)) {
-        if self.in_flight.as_ref().is_none_or(JoinHandle::is_finished) {
+    /// Works on a thread, so that signals and the job's end are seen at once. False if the last turn is not over.
+    fn beside_job(&mut self, work: fn(&Poller)) -> bool {
+        let is_idle = self.in_flight.as_ref().is_none_or(JoinHandle::is_finished);
+        if is_idle {
             let poller = self.poller.clone();
             self.in_flight = thread::Builder::new().spawn(move || work(&poller)).ok();
             if self.in_flight.is_none() {
                 work(&self.poller);
             }
         }
+        is_idle
     }
 
     /// What the polls found. One that is still running is abandoned.

@@ -11,7 +11,8 @@ use worker_headroom_core::leases::{
 };
 use worker_headroom_core::units::millis;
 
-use super::{location, seat};
+use super::location::{self, Found};
+use super::seat;
 use crate::sys::ledger::{self as sys, Access, Lock};
 
 /// Far more than 64 roles need.
@@ -22,6 +23,7 @@ const SILENCE: Duration = Duration::from_secs(2);
 const DRAFT_GRACE: Duration = Duration::from_secs(60);
 
 /// The ledger at one moment.
+#[derive(Default)]
 pub(super) struct Book {
     pub directory: PathBuf,
     pub exists: bool,
@@ -30,6 +32,8 @@ pub(super) struct Book {
     /// The ids and owners of files that are locked but make no sense.
     pub damaged: Vec<(LeaseId, u32)>,
     pub names: BTreeSet<FileName>,
+    /// The ledger that this one took over from, and which of the names are there.
+    earlier: (PathBuf, BTreeSet<FileName>),
     /// Lapsed, and ours to remove.
     dead: Vec<FileName>,
 }
@@ -37,10 +41,8 @@ pub(super) struct Book {
 impl Book {
     /// Reads the ledger and changes nothing. One that does not exist is empty.
     pub fn read(deadline: Instant) -> io::Result<Self> {
-        let (directory, files) = location::find()?;
-        let (entries, damaged, names, dead) = Default::default();
-        let mut book = Self { directory, exists: files.is_some(), entries, damaged, names, dead };
-        files.map_or(Ok(()), |files| book.take_in(files, deadline))?;
+        let mut book = Self::default();
+        book.refresh(deadline)?;
         Ok(book)
     }
 
@@ -57,11 +59,19 @@ impl Book {
 
     /// Catches up with entries that came or went. Those already read are not read again.
     pub fn refresh(&mut self, deadline: Instant) -> io::Result<()> {
-        self.take_in(fs::read_dir(&self.directory)?, deadline)
+        let Found { directory, files, earlier } = location::find(deadline)?;
+        (self.directory, self.exists) = (directory, files.is_some());
+        let mut names = list(files, deadline)?;
+        let (earlier, files) = earlier.unzip();
+        let left_behind = &list(files, deadline).unwrap_or_default() - &names;
+        names.extend(&left_behind);
+        self.earlier = (earlier.unwrap_or_default(), left_behind);
+        self.take_in(names, deadline)
     }
 
     pub fn path(&self, name: FileName) -> PathBuf {
-        self.directory.join(name.to_string())
+        let (earlier, left_behind) = &self.earlier;
+        if left_behind.contains(&name) { earlier } else { &self.directory }.join(name.to_string())
     }
 
     pub fn held(&self) -> impl Iterator<Item = &Entry> {
@@ -105,18 +115,12 @@ impl Book {
         }
     }
 
-    fn take_in(&mut self, files: ReadDir, deadline: Instant) -> io::Result<()> {
-        let in_time = || (Instant::now() < deadline).then_some(()).ok_or(io::ErrorKind::TimedOut);
-        let mut names = BTreeSet::new();
-        for file in files {
-            in_time()?;
-            names.extend(file?.file_name().to_str().and_then(FileName::parse));
-        }
+    fn take_in(&mut self, names: BTreeSet<FileName>, deadline: Instant) -> io::Result<()> {
         let known = std::mem::take(&mut self.names);
         self.entries.retain(|entry| names.contains(&file_name(entry)));
         let own = if names.is_empty() { None } else { seat::entry() };
         for &name in names.difference(&known) {
-            in_time()?;
+            in_time(deadline)?;
             match (name, &own) {
                 (_, Some(own)) if name == file_name(own) => self.entries.push(own.clone()),
                 (FileName::Held(id), _) => self.examine(name, id, State::Held)?,
@@ -164,12 +168,25 @@ impl Book {
             Err(error) if matches!(error.kind(), NotFound | InvalidData | IsADirectory | WouldBlock) => Ok(None),
             // If the directory itself cannot be searched, the reservations are unknown, not absent.
             Err(error) if error.kind() == PermissionDenied => match fs::symlink_metadata(self.path(name)) {
-                Err(error) if error.kind() != NotFound => Err(error),
+                Err(error) if error.kind() != NotFound && !self.earlier.1.contains(&name) => Err(error),
                 _ => Ok(None),
             },
             opened => opened.map(Some),
         }
     }
+}
+
+fn list(files: Option<ReadDir>, deadline: Instant) -> io::Result<BTreeSet<FileName>> {
+    let mut names = BTreeSet::new();
+    for file in files.into_iter().flatten() {
+        in_time(deadline)?;
+        names.extend(file?.file_name().to_str().and_then(FileName::parse));
+    }
+    Ok(names)
+}
+
+fn in_time(deadline: Instant) -> io::Result<()> {
+    if Instant::now() < deadline { Ok(()) } else { Err(io::ErrorKind::TimedOut.into()) }
 }
 
 pub(super) fn file_name(entry: &Entry) -> FileName {
@@ -211,7 +228,9 @@ impl Tenure for sys::Entry {
     }
 
     fn has_expired(&self, term: &Term) -> bool {
-        let rebooted = term.boot.as_deref().zip(sys::boot_id()).is_some_and(|(then, now)| then != now);
+        // A container may have a boot id of its own, and the clock alone may have been set forward.
+        let rebooted = term.boot.as_deref().zip(sys::boot_id()).is_some_and(|(then, now)| then != now)
+            && sys::uptime().is_none_or(|uptime| age(self.modified) > uptime);
         rebooted || crate::clock::now_ms() >= term.expires_at_ms || millis(age(self.modified)) > Term::LONGEST_MS
     }
 }

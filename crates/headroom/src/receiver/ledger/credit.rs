@@ -6,7 +6,9 @@ use std::time::{Duration, Instant};
 use serde::{Deserialize, Serialize};
 use worker_headroom_core::LimitKind;
 use worker_headroom_core::evidence::Evidence;
-use worker_headroom_core::leases::{Baseline, Credits, Directory, Entry, Fate, FileName, Kind, Need, Note, Quantity};
+use worker_headroom_core::leases::{
+    Baseline, Credits, Directory, Entry, Fate, FileName, Kind, LeaseId, Need, Note, Quantity,
+};
 use worker_headroom_core::units::millis;
 
 use super::book::Book;
@@ -20,16 +22,24 @@ const EARLY_TIME: Duration = Duration::from_secs(2);
 pub const LATE_BASELINE_TIME: Duration = Duration::from_secs(5);
 
 /// What each of `needs` has used since its job was admitted.
-pub(super) fn measure(book: &Book, needs: &[(&Entry, usize)], evidence: &Evidence, deadline: Instant) -> Credits {
+///
+/// What the `enclosing` job has used counts against the viewer, so there a doubt is settled the other way.
+pub(super) fn measure(
+    book: &Book,
+    needs: &[(&Entry, usize)],
+    enclosing: Option<LeaseId>,
+    evidence: &Evidence,
+    deadline: Instant,
+) -> Credits {
     let provable = needs.iter().filter_map(|&(entry, index)| {
-        let need = &entry.record.needs[index];
+        let (need, encloses) = (&entry.record.needs[index], enclosing == Some(entry.id));
         let (subject, start, ceiling) = match &need.directory {
-            Some(_) if book.names.contains(&FileName::Shared(entry.id, index)) => return None,
+            Some(_) if !encloses && book.names.contains(&FileName::Shared(entry.id, index)) => return None,
             Some(directory) => {
                 let baseline = entry.notes.baselines.iter().find(|baseline| baseline.need == index)?;
                 // Clones grow a directory and take no space, so there the pool must have shrunk as well.
                 let shrunk = |then: u64| then.saturating_sub(pool_available(need, evidence).unwrap_or(u64::MAX));
-                let ceiling = baseline.pool_available.map_or(u64::MAX, shrunk);
+                let ceiling = baseline.pool_available.filter(|_| !encloses).map_or(u64::MAX, shrunk);
                 (Subject::Directory(directory.clone()), baseline.usage, ceiling)
             }
             None => (Subject::Memory(memory_user(entry, need)?), Quantity::default(), u64::MAX),

@@ -62,9 +62,10 @@ pub(super) fn release(name: &Alias) -> Result<Reply, Unusable> {
     let mut book = Book::read(Instant::now() + READING_TIME)?;
     book.sweep();
     let id = name.as_str().parse::<LeaseId>().ok();
-    let ours = |entry: &Entry| entry.notes.kind() == Kind::Lease && entry.owner == sys::ledger::current_user();
+    let ours = |entry: &Entry| entry.owner == sys::ledger::current_user();
     let mut released = 0;
-    for entry in book.held().filter(|entry| Some(entry.id) == id || (entry.record.label == *name && ours(entry))) {
+    let is_named = |entry: &Entry| entry.record.label == *name && entry.notes.kind() == Kind::Lease;
+    for entry in book.held().filter(|entry| Some(entry.id) == id || (is_named(entry) && ours(entry))) {
         if entry.notes.kind() == Kind::Job {
             return Ok(Reply::Refused("that reservation belongs to a running job, and ends with it".into()));
         }
@@ -75,6 +76,11 @@ pub(super) fn release(name: &Alias) -> Result<Reply, Unusable> {
             Err(error) if error.kind() != io::ErrorKind::NotFound => return Err(error.into()),
             _ => released += 1,
         }
+    }
+    if released == 0 && book.held().any(is_named) {
+        return Ok(Reply::Refused(
+            "that name is another user's lease; release it as that user, or as root by its id".into(),
+        ));
     }
     if released > 0 {
         book.refresh(Instant::now() + READING_TIME)?;

@@ -4,7 +4,7 @@ use std::time::{Duration, Instant};
 
 use worker_headroom_core::capacity::CapacityPolicy;
 use worker_headroom_core::evidence::Evidence;
-use worker_headroom_core::leases::{Credits, Ledger, Viewer};
+use worker_headroom_core::leases::{Credits, Ledger, Viewer, charge_look_alikes, with_unknown_reservations};
 use worker_headroom_core::wire::exchange::Measure;
 use worker_headroom_core::{Metric, Status};
 
@@ -21,37 +21,42 @@ const CREDIT_TIME: Duration = Duration::from_millis(1500);
 /// What those jobs have used already is measured too, unless `policy` shows that it would change nothing.
 pub fn observe(measure: &Measure, policy: Option<&CapacityPolicy>, deadline: Instant) -> Evidence {
     // The ledger comes first. A job that is gone from it has done its writing, and the measurement sees that.
-    let (mut evidence, usable) = match Book::read(deadline) {
-        Ok(book) => {
-            let viewer = if book.entries.is_empty() { Viewer::default() } else { seat::viewer() };
-            let (evidence, credits) = measure_and_credit(&book, viewer, measure, policy, deadline);
-            (
-                Ledger::new(&book.entries, viewer).apply(evidence, policy, &credits),
-                check_writable(&book.directory, book.exists),
-            )
-        }
+    let mut book = match Book::read(deadline) {
+        Ok(book) => book,
         Err(error) => {
             let evidence = measure_roles(measure, deadline);
-            (Ledger::new([], Viewer::default()).apply(evidence, policy, &Credits::new()), Err(error))
+            let evidence = Ledger::new([], Viewer::default()).apply(evidence, policy, &Credits::new());
+            return with_unknown_reservations(evidence, policy, Unusable::from(error).status());
         }
     };
-    evidence.ledger = usable.map_or_else(|error| Unusable::from(error).status(), |()| Status::Measured);
-    evidence
+    let viewer = if book.entries.is_empty() { Viewer::default() } else { seat::viewer() };
+    let (evidence, credits) = measure_and_credit(&mut book, viewer, measure, policy, deadline);
+    let usable = check_writable(&book.directory, book.exists);
+    Evidence {
+        ledger: usable.map_or_else(|error| Unusable::from(error).status(), |()| Status::Measured),
+        ..Ledger::new(&book.entries, viewer).apply(evidence, policy, &credits)
+    }
 }
 
 /// The limits as the system reports them, and what the jobs in `book` had used by then.
 pub(super) fn measure_and_credit(
-    book: &Book,
+    book: &mut Book,
     viewer: Viewer,
     measure: &Measure,
     policy: Option<&CapacityPolicy>,
     deadline: Instant,
 ) -> (Evidence, Credits) {
     let before = measure_roles(measure, deadline);
+    charge_look_alikes(&mut book.entries, &before);
     let needs = Ledger::new(&book.entries, viewer).worth_crediting(&before, policy);
     let now = Instant::now();
-    let credits =
-        credit::measure(book, &needs, &before, now + CREDIT_TIME.min(deadline.saturating_duration_since(now) / 2));
+    let credits = credit::measure(
+        book,
+        &needs,
+        viewer.parent,
+        &before,
+        now + CREDIT_TIME.min(deadline.saturating_duration_since(now) / 2),
+    );
     if credits.is_empty() {
         return (before, credits);
     }

@@ -30,7 +30,7 @@ pub use lease::{keep, list};
 pub use look::observe;
 pub use wrapper::{JobEntry, LEASE_VARIABLE};
 
-pub const TASKS: &[TaskEntry] = &[entry::<survey::Survey>(), entry::<credit::Weigh>()];
+pub const TASKS: &[TaskEntry] = &[entry::<location::Knock>(), entry::<survey::Survey>(), entry::<credit::Weigh>()];
 
 /// How long reading the ledger may take, where the caller has no deadline of its own.
 const READING_TIME: Duration = Duration::from_secs(5);

@@ -9,7 +9,8 @@ use std::time::{Duration, Instant};
 use worker_headroom_core::capacity::{CapacityPolicy, RolePolicy};
 use worker_headroom_core::evidence::Evidence;
 use worker_headroom_core::leases::{
-    Credits, Entry, Fate, Kind, Ledger, Need, Obstacle, Record, Reply, Reservation, Reserve, State, needs_of,
+    Credits, Entry, Fate, Kind, Ledger, Need, Obstacle, Record, Reply, Reservation, Reserve, State, charge_look_alikes,
+    needs_of,
 };
 use worker_headroom_core::{Alias, LimitKind, Status};
 
@@ -59,7 +60,8 @@ fn attempt(book: &mut Book, request: &Reserve) -> io::Result<Result<Reservation,
             look::measure_and_credit(book, seat::viewer(), &request.measure, Some(policy), deadline());
         Measured { evidence, credits }
     });
-    let weigh = |book: &Book| measured.as_ref().map_or(Ok(Ok(Vec::new())), |measured| weigh(book, request, measured));
+    let weigh =
+        |book: &mut Book| measured.as_ref().map_or(Ok(Ok(Vec::new())), |measured| weigh(book, request, measured));
     if let Err(obstacle) = weigh(book)? {
         return Ok(Err(obstacle));
     }
@@ -93,8 +95,9 @@ fn attempt(book: &mut Book, request: &Reserve) -> io::Result<Result<Reservation,
 }
 
 /// What the job must reserve, if it fits. If not, it takes or keeps its place in the queue.
-fn weigh(book: &Book, request: &Reserve, measured: &Measured) -> io::Result<Result<Vec<Need>, Obstacle>> {
+fn weigh(book: &mut Book, request: &Reserve, measured: &Measured) -> io::Result<Result<Vec<Need>, Obstacle>> {
     let (policy, Measured { evidence, credits }) = (&request.capacity, measured);
+    charge_look_alikes(&mut book.entries, evidence);
     let mut ledger = Ledger::new(&book.entries, seat::viewer());
     let mut shortfall = ledger.shortfall(evidence, policy, credits);
     if shortfall.is_some() && ledger.enclosing().is_empty() && find_enclosing_job(book) {

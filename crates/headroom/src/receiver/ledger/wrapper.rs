@@ -3,11 +3,12 @@
 use std::fs::File;
 use std::io;
 use std::process::Command;
+use std::time::Instant;
 
 use worker_headroom_core::leases::{Ending, FileName, LeaseId, Note};
 
 use super::location::{self, Unusable};
-use super::seat;
+use super::{READING_TIME, seat};
 use crate::sys;
 use crate::sys::job::{Job, Role, Setup};
 use crate::sys::ledger::{Access, Lock};
@@ -30,7 +31,7 @@ impl JobEntry {
 
     /// The reservation that a controller's session holds on this worker.
     pub fn of_session(id: LeaseId) -> Result<Self, Unusable> {
-        let path = location::find()?.0.join(FileName::Held(id).to_string());
+        let path = location::find(Instant::now() + READING_TIME)?.directory.join(FileName::Held(id).to_string());
         let file = sys::ledger::open_entry(&path, Access::Append)?.file;
         match sys::ledger::is_locked(&file, Lock::Owner)? {
             true => Ok(Self { id, file: Some(file) }),

@@ -6,7 +6,7 @@ use worker_headroom_core::config::Worker;
 use worker_headroom_core::leases::Capped;
 use worker_headroom_core::{Cause, Decision, Health, Resource};
 
-use super::text::{reason, waiting};
+use super::text::{findings, reason, waiting};
 use crate::Refusal;
 use crate::ops::ci_hook::System;
 use crate::ops::run::{Admission, Progress};
@@ -24,7 +24,10 @@ impl Log {
     }
 
     pub fn admitted(&self, worker: &Worker, admission: &Admission) {
-        let summary = text::summary(worker, &admission.checked);
+        let mut summary = text::summary(worker, &admission.checked);
+        if admission.reservation.as_ref().is_some_and(|reservation| reservation.limits.is_empty()) {
+            summary += "; nothing reserved: set HEADROOM_NEED";
+        }
         match admission.checked.verdict.health() {
             Health::Healthy => self.note(&format!("admitted on {}: {summary}", worker.id)),
             _ => self.warning(&format!("Admitted, but worker {} is running low: {summary}", worker.id)),
@@ -47,7 +50,7 @@ impl Log {
         self.error(&format!("Worker {} {state}", worker.id), &message);
         if admission.checked.verdict.decision != Decision::Proceed {
             // No line of the report may begin with a path, which could read as one of the system's commands.
-            let report = text::report(worker, &admission.checked, None);
+            let report = findings(worker, admission);
             self.write(&report.lines().map(|line| format!("| {line}\n")).collect::<String>());
         }
     }

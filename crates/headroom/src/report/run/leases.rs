@@ -13,7 +13,7 @@ pub fn table(entries: &[Listed]) -> String {
     if entries.is_empty() {
         return "No reservations.\n".into();
     }
-    let heading = ["ID", "STATE", "USER", "LABEL", "AGE", "ENDS", "NEEDS"].map(String::from);
+    let heading = ["ID", "STATE", "USER", "NAME", "AGE", "ENDS", "NEEDS"].map(String::from);
     let rows: Vec<_> = std::iter::once(heading).chain(entries.iter().map(row)).collect();
     let width = |column: usize| rows.iter().map(|row| row[column].len()).max().unwrap_or(0);
     let widths: Vec<_> = (0..6).map(width).chain([0]).collect();

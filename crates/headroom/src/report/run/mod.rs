@@ -61,4 +61,11 @@ impl Narrator for Commentary {
         self.say(text::ended(worker, &attempt.outcome, &self.program));
         self.say(will_retry.then(|| "running the job again, if it is admitted".into()));
     }
+
+    fn retry_refused(&self, refusal: &Refusal) {
+        if self.json {
+            console::err(&envelope("run.retry-refused", serde_json::json!({ "code": refusal.code })));
+        }
+        self.say(Some(format!("the job cannot be run again: {}", super::text::printable(&refusal.message))));
+    }
 }

@@ -60,11 +60,21 @@ pub(super) fn waiting(worker: &Worker, so_far: &Admission, left: Duration) -> St
     format!("waiting up to {} on {}: {}", duration(left), worker.id, reason(worker, so_far))
 }
 
+/// The check that held a job. One that has waited already is not told to wait.
+pub(super) fn findings(worker: &Worker, admission: &Admission) -> String {
+    let report = text::report(worker, &admission.checked, None);
+    let waited_in_vain = admission.was_delayed && admission.cause() == Some(Cause::Busy);
+    match text::next_step(worker, &admission.checked).filter(|_| waited_in_vain) {
+        Some(step) => report.replace(&step, "Wait longer; `headroom lease list` shows who holds the room."),
+        None => report,
+    }
+}
+
 pub(super) fn held(worker: &Worker, admission: &Admission, verbose: bool) -> String {
     let checked = &admission.checked;
     let mut report = String::new();
     if checked.verdict.decision != Decision::Proceed {
-        report = text::report(worker, checked, None);
+        report = findings(worker, admission);
     }
     if let Some(failure) = checked.failure.as_ref().filter(|_| verbose) {
         report += &text::quoted(&worker.id, &failure.said);

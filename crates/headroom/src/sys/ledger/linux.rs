@@ -1,10 +1,17 @@
-//! What only Linux can tell about a directory.
+//! What only Linux can tell about a directory, and about the last boot.
 
 use std::path::{Component, Path};
+use std::time::Duration;
 
 use rustix::fs::{AtFlags, CWD, Mode, OFlags, ResolveFlags, StatxFlags, makedev, openat2, statx};
 use rustix::io::Errno;
 use worker_headroom_core::leases::{DirectoryId, Lineage};
+
+// From linux/magic.h.
+const EXT: u64 = 0xEF53;
+const TMPFS: u64 = 0x0102_1994;
+const BTRFS: u64 = 0x9123_683E;
+const OVERLAY: u64 = 0x794C_7630;
 
 pub fn cached_lineage(path: &Path) -> Option<Option<Lineage>> {
     if !path.is_absolute() || path.components().any(|part| part == Component::ParentDir) {
@@ -25,10 +32,41 @@ pub fn cached_lineage(path: &Path) -> Option<Option<Lineage>> {
 }
 
 pub fn may_share_blocks(path: &Path) -> bool {
-    // From linux/magic.h. Neither filesystem can clone a file's blocks.
-    const EXT: u64 = 0xEF53;
-    const TMPFS: u64 = 0x0102_1994;
+    // Neither filesystem can clone a file's blocks.
     !rustix::fs::statfs(path).is_ok_and(|found| [EXT, TMPFS].contains(&(found.f_type as u64)))
+}
+
+pub fn is_local(path: &Path) -> bool {
+    const MOUNT_ID: StatxFlags = StatxFlags::from_bits_retain(0x4000);
+    let opened = openat2(CWD, path, OFlags::PATH | OFlags::CLOEXEC, Mode::empty(), ResolveFlags::CACHED);
+    let found = opened.and_then(|it| statx(it, "", AtFlags::EMPTY_PATH | AtFlags::STATX_DONT_SYNC, MOUNT_ID));
+    found.is_ok_and(|found| {
+        let mount = (found.stx_mask & MOUNT_ID.bits() != 0).then_some(found.stx_mnt_id);
+        match mount.and_then(magic_of_mount) {
+            Some(magic) if [TMPFS, BTRFS, OVERLAY].contains(&magic) => true,
+            // It lies on a block device.
+            _ => found.stx_dev_major != 0,
+        }
+    })
+}
+
+/// The filesystem's type, from `statmount` (Linux 6.8). Unlike `statfs`, that does not ask the filesystem.
+fn magic_of_mount(mount: u64) -> Option<u64> {
+    const SYS_STATMOUNT: libc::c_long = libc::SYS_quotactl_fd + 14;
+    const STATMOUNT_SB_BASIC: u64 = 1;
+    // `struct mnt_id_req` and `struct statmount` of linux/mount.h.
+    let request =
+        [&24_u32.to_ne_bytes()[..], &[0; 4], &mount.to_ne_bytes(), &STATMOUNT_SB_BASIC.to_ne_bytes()].concat();
+    let mut answer = [0_u64; 64];
+    // SAFETY: the kernel reads the 24 bytes of `request` and writes no more than the length given.
+    let result =
+        unsafe { libc::syscall(SYS_STATMOUNT, request.as_ptr(), answer.as_mut_ptr(), size_of_val(&answer), 0) };
+    let [_, mask, _, magic, ..] = answer;
+    (result == 0 && mask & STATMOUNT_SB_BASIC != 0).then_some(magic)
+}
+
+pub fn uptime() -> Option<Duration> {
+    rustix::time::clock_gettime(rustix::time::ClockId::Boottime).try_into().ok()
 }
 
 #[cfg(test)]
@@ -43,6 +81,7 @@ mod tests {
         std::fs::create_dir(top.join("real")).unwrap();
         std::os::unix::fs::symlink("real", top.join("link")).unwrap();
         let real = top.join("real").ancestors().map(|path| directory_id(path).unwrap()).collect();
+        assert!(!is_local(Path::new("/proc")) && !is_local(&top.join("missing")));
         // Old kernels and sandboxes have no such call.
         assert!([None, Some(Some(real))].contains(&cached_lineage(&top.join("real/."))));
         assert_eq!([cached_lineage(&top.join("link")), cached_lineage(&top.join("real/.."))], [None, None]);

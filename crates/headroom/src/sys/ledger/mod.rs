@@ -14,6 +14,8 @@
 //! | `directory_id(path)` | What identifies a directory by any route to it. |
 //! | `cached_lineage(path)` | The ids from `path` upwards, or that it is missing, if that is known without asking any filesystem. |
 //! | `may_share_blocks(path)` | False only where a file's blocks are certainly its own. |
+//! | `is_local(path)` | True only if it exists on a filesystem that needs no server. Never blocks. |
+//! | `uptime()` | The time since the last boot, where `boot_id` tells. |
 //! | `boot_id()` | Changes at each boot, where the system tells. |
 //!
 //! On Unix a process loses its locks on a file when it closes any descriptor of that file, so a
@@ -39,6 +41,16 @@ pub use windows::*;
 
 #[cfg(not(target_os = "linux"))]
 pub fn cached_lineage(_path: &std::path::Path) -> Option<Option<worker_headroom_core::leases::Lineage>> {
+    None
+}
+
+#[cfg(not(target_os = "linux"))]
+pub fn is_local(_path: &std::path::Path) -> bool {
+    false
+}
+
+#[cfg(not(target_os = "linux"))]
+pub fn uptime() -> Option<std::time::Duration> {
     None
 }
 

@@ -1,0 +1,95 @@
+//! Users and containers that see the ledger, or a disk, differently.
+
+use std::fs;
+use std::os::unix::fs::PermissionsExt;
+
+use crate::site::{Job, Site};
+use crate::support::{HEADROOM, Run, USER};
+
+/// The output of `script`, run in a mount namespace of its own. `$0` is `headroom`.
+fn in_container(site: &Site, script: &str, arguments: &[String]) -> String {
+    let mut shell = site.scratch.command("unshare");
+    shell.args(["--mount", "sh", "-c", script]).arg(site.scratch.public_headroom()).args(arguments).run().stdout
+}
+
+#[test]
+#[ignore = "system test"]
+fn reservations_outlast_the_arrival_of_the_packaged_ledger() {
+    let site = Site::on_tmpfs();
+    let script = r#"mount -t tmpfs none /run && mount -t tmpfs none /dev/shm || exit
+        unset HEADROOM_LEASE_DIR
+        id=$("$0" lease acquire "$@"); mkdir -m 1777 /run/headroom
+        "$0" run "$@" -- true; echo $?
+        "$0" lease release "$id"; "$0" run "$@" -- ls /dev/shm/headroom; echo $?
+        chmod 700 /dev/shm/headroom; setpriv --reuid 61000 "$0" run "$@" -- true; echo $?"#;
+    assert_eq!(in_container(&site, script, &site.needs(&site.root, 60)), "75\n0\n0\n");
+}
+
+#[test]
+#[ignore = "system test"]
+fn a_container_with_its_own_boot_id_honours_the_hosts_leases() {
+    let site = Site::on_tmpfs();
+    site.headroom(&["lease", "acquire"], 60).run().ok();
+    // As LXC and systemd-nspawn do.
+    let script = r#"echo another >boot; mount --bind boot /proc/sys/kernel/random/boot_id || exit
+        "$0" run "$@" -- true; echo $?"#;
+    assert_eq!(in_container(&site, script, &site.needs(&site.root, 60)), "75\n");
+    assert_eq!(site.leases().len(), 1);
+}
+
+#[test]
+#[ignore = "system test"]
+fn containers_on_one_disk_share_its_room() {
+    let site = Site::on_tmpfs();
+    let acquire = |name: &str| {
+        let [layers, root] = [site.dir(name), site.scratch.dir(name)];
+        let script = format!(
+            r#"cd {}; mkdir -p lower upper work
+            mount -t overlay overlay -o lowerdir=lower,upperdir=$PWD/upper,workdir=$PWD/work {} || exit
+            mount -t tmpfs none "$PWD"
+            "$0" lease acquire "$@" >/dev/null; echo $?"#,
+            layers.display(),
+            root.display()
+        );
+        in_container(&site, &script, &site.needs(&root, 60))
+    };
+    assert_eq!([acquire("first"), acquire("second")], ["0\n", "75\n"]);
+    assert!(site.is_busy_for(60) && !site.is_busy_for(30), "the host sees a container's reservation");
+    site.scratch.headroom().args(["lease", "release", "lease"]).run().ok();
+    let _on_host = site.job(60);
+    assert_eq!(acquire("third"), "75\n");
+
+    let twin = Site::on_tmpfs();
+    site.headroom_in(&["check"], &twin.root, 60).run().ok();
+}
+
+#[test]
+#[ignore = "system test"]
+fn reservations_that_cannot_be_read_admit_no_demand() {
+    let site = Site::on_tmpfs();
+    let _job = site.job(90);
+    let check = |flags: &[String]| site.scratch.headroom_as(USER).arg("check").args(flags).run();
+    fs::set_permissions(site.scratch.join("leases"), PermissionsExt::from_mode(0o700)).unwrap();
+    check(&site.needs(&site.dir("own"), 50)).exits(2).says("HEADROOM_LEASE_DIR");
+    check(&[site.root.display().to_string()]).ok().says("reservations could not be read");
+}
+
+#[test]
+#[ignore = "system test"]
+fn a_ledger_on_a_hung_mount_is_unusable_by_the_deadline() {
+    let site = Site::on_tmpfs();
+    let point = site.scratch.dir("hung");
+    // A FUSE mount whose server never reads a request.
+    let mut server = Job::start(&mut site.scratch.command("env"));
+    let mount = "exec 5<>/dev/fuse; mount -i -t fuse -o fd=5,rootmode=40000,user_id=0,group_id=0 hung hung";
+    assert_eq!(server.obey(&format!("{mount} || echo failed")), "");
+    let bounded = |words: &[&str]| {
+        let mut command = site.scratch.command("timeout");
+        command.args(["--signal=KILL", "20", HEADROOM]).args(words).env("HEADROOM_LEASE_DIR", &point).run()
+    };
+    let check = bounded(&["check", "--json", "--timeout=2s", &site.root.display().to_string()]);
+    let run = bounded(&["run", "--", "true"]);
+    server.obey("exec 5>&-; umount --lazy --no-canonicalize hung");
+    assert_eq!(check.ok().result()["ledger"], "timed-out");
+    run.exits(125).says("HEADROOM_LEASE_DIR");
+}
