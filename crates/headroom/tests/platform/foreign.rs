@@ -158,6 +158,22 @@ fn the_aarch64_receiver_scans() {
     assert_scans(&Worker::aarch64());
 }
 
+#[test]
+#[ignore = "cross test"]
+fn cancelling_a_windows_job_ends_its_tree() {
+    let worker = Worker::windows('i');
+    let mut run = worker.ask("native", "run --need workspace=20M", "");
+    let job = format!("Z:{} watch . > log", worker.binary.replace('/', "\\"));
+    run.args(["--", "cmd", "/c", &job]);
+    let mut controller = run.spawn().unwrap();
+    let is_held = || Command::new("fuser").arg(worker.disk.join("log")).run().code == Some(0);
+    eventually("the job holds its log", is_held);
+    kill_process(Pid::from_child(&controller), Signal::TERM).unwrap();
+    assert!(!controller.wait().unwrap().success());
+    worker.check("native", "--need workspace=20M").ok();
+    eventually("nothing holds the job's log", || !is_held());
+}
+
 /// Wine shows a Unix link to a directory as a reparse point, though only in a listing.
 #[test]
 #[ignore = "cross test"]
