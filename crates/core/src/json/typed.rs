@@ -6,6 +6,7 @@ use serde::de::value::{MapAccessDeserializer, StrDeserializer};
 use serde::de::{DeserializeSeed, Deserializer, Error, Expected, MapAccess, SeqAccess, Unexpected, Visitor};
 use serde_json::Value;
 
+use crate::config::settings::nearest;
 use crate::{Invalid, LARGEST};
 
 pub(super) struct Strict<'a>(pub &'a Value);
@@ -137,10 +138,7 @@ impl Error for Invalid {
     }
 
     fn unknown_field(found: &str, expected: &'static [&'static str]) -> Self {
-        let distance = |known: &str| strsim::osa_distance(&found.to_ascii_lowercase(), known);
-        let short = found.len() <= 64;
-        let nearest = expected.iter().filter(|known| short && distance(known) <= 2).min_by_key(|known| distance(known));
-        Self::rule(match nearest {
+        Self::rule(match nearest(found, expected.iter().copied()) {
             Some(known) => format!("has an unknown key; did you mean {known}?"),
             None => format!("has an unknown key; the keys are {}", expected.join(", ")),
         })

@@ -152,7 +152,18 @@ fn one_host_by_two_routes_is_two_workers() {
 #[test]
 fn mistakes_name_the_key_and_rule_but_not_the_value() {
     for (text, expected) in [
-        ("[defaults]\nreserv = 'secret'", "defaults: has an unknown key; did you mean reserve?"),
+        ("[defaults]\nreserv = 'secret'", "line 2: defaults: has an unknown key `reserv`; did you mean reserve?"),
+        (
+            "[workers.a]\n[workers.'b.c']\nos = 'linux'\nhost = 'secret'",
+            "line 4: workers.b.c: has an unknown key `host`; did you mean ssh",
+        ),
+        ("[workers.a]\nneed = 'secret'", "`need`; it belongs in a role"),
+        ("\nreserve = 'secret'", "line 2: has an unknown key `reserve`; it belongs beneath [defaults]"),
+        ("\n[worker.a]\nssh = 'secret'", "line 2: has an unknown key `worker`; did you mean workers?"),
+        ("[defaults]\n'/srv/secret' = 1", "line 2: defaults: has an unknown key; the keys are ssh,"),
+        ("[defaults]\nroles.workspace = '/secret'", r#"workspace: must be a table, such as { path = "/srv/ci" }"#),
+        ("[defaults.cleanup]\npath = '/secret'", "a root that has a name, such as [defaults.cleanup.jobs]"),
+        ("[workers.secret-[1-3]]", r#"as in [workers."build-[1-3]"]"#),
         ("[defaults]\nreserve = 'secret'", "defaults.reserve: must be a size or a percentage"),
         ("[defaults]\nreserve = 0.05", "defaults.reserve: must be a size or a percentage"),
         ("\n[defaults]\nssh = secret", "line 3: is not TOML"),

@@ -14,6 +14,8 @@ use worker_headroom_core::{Alias, Invalid};
 pub use self::files::{Inputs, TASKS};
 use crate::{Refusal, sys};
 
+/// The next step when a command needs a `headroom.toml`, and none was found.
+const HOW_TO_NAME_ONE: &str = "Name one with --config or HEADROOM_CONFIG: ./headroom.toml is not read unless named.";
 /// How long a configuration file may take to read.
 const USUAL_PATIENCE: Duration = Duration::from_secs(5);
 /// A very short `--timeout` must not make a helper's slow start look like a hang.
@@ -99,7 +101,7 @@ fn invalid(file: &str) -> impl Fn(Invalid) -> Refusal {
 fn toml_workers(sources: &Sources, names: &[Alias], inputs: &mut Inputs) -> Result<Vec<Worker>, Refusal> {
     let found = inputs.read_first(locations::settings(sources.config.as_deref()), SETTINGS_LIMIT)?;
     if found.is_none() && (sources.all || !names.is_empty()) {
-        let next_step = "Name one with --config or HEADROOM_CONFIG, or reach a host directly with --ssh.";
+        let next_step = format!("{HOW_TO_NAME_ONE} Or reach a host directly with --ssh.");
         return Err(Refusal::input("there is no headroom.toml to take workers from").then(next_step));
     }
     let invalid = invalid(found.map_or("the defaults", |(name, _)| name));

@@ -30,7 +30,7 @@ fn a_bad_file_is_named_by_its_part_and_not_its_path() {
     let check = |path| scratch.headroom().args(["check", "--config"]).arg(path).run().exits(3).omits(PRIVATE);
     check(scratch.join(PRIVATE)).says("the --config file: does not exist");
     check(scratch.write(PRIVATE, "defaults.timeout = 'private-marker'"))
-        .says("the --config file: defaults.timeout: must be a duration");
+        .says("the --config file: line 1: defaults.timeout: must be a duration");
     check(scratch.write(PRIVATE, b"# caf\xe9")).says("must be saved as UTF-8");
     check(scratch.write(PRIVATE, "#".repeat(10 << 20))).says("must be at most 1 MiB");
 }

@@ -2,6 +2,8 @@
 
 mod build;
 mod keys;
+mod mistakes;
+mod spelling;
 mod values;
 
 use std::collections::BTreeMap;
@@ -9,6 +11,7 @@ use std::collections::BTreeMap;
 use serde_json::{Map, Value};
 
 pub use keys::File;
+pub use spelling::nearest;
 pub(super) use values::DirectoryKind;
 
 use self::keys::{Settings, WorkerNames};
@@ -37,8 +40,8 @@ impl Configuration {
     /// Reads the file, and checks every table in it.
     pub fn parse(bytes: &[u8]) -> Result<Self, Invalid> {
         let text = text_of(bytes, SETTINGS_LIMIT)?;
-        let mut tree: Value = toml::from_str(&text).map_err(|error| syntax_error(&text, &error))?;
-        let file: File = json::from_tree(&tree)?;
+        let mut tree: Value = toml::from_str(&text).map_err(|error| mistakes::in_syntax(&text, &error))?;
+        let file: File = json::from_tree(&tree).map_err(|error| mistakes::in_keys(&text, &tree, error))?;
         let mut table = |key: &str| match tree[key].take() {
             Value::Object(table) => table,
             _ => Map::new(),
@@ -168,21 +171,4 @@ fn substitute(tree: &mut Value, name: &Alias) {
         Value::Object(members) => members.values_mut().for_each(|member| substitute(member, name)),
         _ => {}
     }
-}
-
-/// The parser's own display would quote the line.
-fn syntax_error(text: &str, error: &toml::de::Error) -> Invalid {
-    let before = error.span().and_then(|span| text.get(..span.start)).unwrap_or_default();
-    let problem = error
-        .message()
-        .split(['`', '\n'])
-        .next()
-        .unwrap_or_default()
-        .trim_end_matches([' ', ','])
-        .trim_end_matches(", expected");
-    let number = before.matches('\n').count();
-    let line = text.lines().nth(number).unwrap_or_default();
-    let invisible = line.contains(|c: char| c.is_whitespace() && c != ' ' && c != '\t');
-    let hint = if invisible { "; retype it, as it holds an unusual space or line ending" } else { "" };
-    Invalid::new(format!("line {}", number + 1), format!("is not TOML: {problem}{hint}"))
 }
