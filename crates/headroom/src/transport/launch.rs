@@ -13,6 +13,9 @@ use crate::process;
 /// The most bytes of mapped names and values.
 const MAPPED_LIMIT: usize = 16 << 10;
 
+/// What a prefix needs to find its own configuration, and the receiver behind it to find the same ledger.
+const EXEC_INHERITS: [&str; 3] = ["HOME", "USERPROFILE", "HEADROOM_LEASE_DIR"];
+
 /// What is overridden in the user's SSH configuration. Host keys, identities and proxies are left alone.
 const SSH_OPTIONS: [&str; 6] = [
     "BatchMode=yes",
@@ -53,7 +56,7 @@ impl Remote {
         let arguments = arguments.iter().map(AsRef::as_ref);
         match self {
             Self::Exec(exec) => {
-                let mut command = mapped(&exec.argv, &exec.environment, &["HOME", "USERPROFILE"])?;
+                let mut command = mapped(&exec.argv, &exec.environment, &EXEC_INHERITS)?;
                 command.arg(program).args(arguments);
                 Ok(command)
             }

@@ -96,3 +96,11 @@ fn a_hung_role_leaves_the_others_measured_after_a_slow_connection() {
     let statuses = [0, 1].map(|role| &result["observation"]["samples"][role]["available_bytes"]["status"]);
     assert_eq!(statuses, ["timed-out", "measured"]);
 }
+
+#[test]
+fn an_exec_prefix_sees_the_same_ledger() {
+    let scratch = Scratch::new();
+    configure(&scratch, &format!("[workers.w]\nexec = ['env']\nreceiver = {:?}", crate::support::HEADROOM));
+    let lease = scratch.headroom().args(["lease", "acquire", "--reserve=0", "--need=workspace=1M"]).run().ok().stdout;
+    scratch.headroom().args(["lease", "list", "--worker=w", "--timeout=60s"]).run().ok().says(lease.trim());
+}
