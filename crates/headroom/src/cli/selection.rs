@@ -9,6 +9,7 @@ use worker_headroom_core::{Identity, units};
 use crate::Refusal;
 use crate::configuration::{self, Sources};
 pub use crate::configuration::{Inputs, Selected};
+use crate::report::text::WorkerFlags;
 
 const DEMAND: &str = "Demand";
 const POLICY: &str = "Policy";
@@ -113,7 +114,18 @@ impl Selection {
         configuration::load(&sources, overrides)
     }
 
-    /// The same for a command that takes one worker.
+    /// What a suggested command must repeat to reach the same workers.
+    pub fn worker_flags(&self) -> WorkerFlags {
+        let files = [("--config", self.config.clone()), ("--ssh-config", self.ssh_config.as_ref().map(PathBuf::from))];
+        WorkerFlags {
+            files: files.into_iter().filter_map(|(flag, file)| Some((flag, file?))).collect(),
+            by_name: self.all || !self.worker.is_empty(),
+            by_ssh: !self.ssh.is_empty(),
+            by_litai: self.health_config.is_some(),
+        }
+    }
+
+    /// As [`Self::load`], for a command that takes one worker.
     pub fn load_one(&self, paths: &[String]) -> Result<(Worker, Inputs), Refusal> {
         self.load(paths)?.only()
     }

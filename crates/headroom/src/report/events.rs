@@ -51,7 +51,7 @@ pub fn section<'a>(histories: impl Iterator<Item = (&'a Worker, &'a Verdict, &'a
     let (mut lines, mut actions, mut suppressed) = (Vec::new(), Vec::new(), None);
     for (worker, verdict, Recorded { step, reset }) in histories {
         lines.extend(reset.map(|reset| reset_line(worker, reset)));
-        lines.extend(merged_lines(worker, verdict, &step.changes));
+        lines.extend(merged(&step.changes).map(|alike| line(worker, verdict, alike)));
         let open = step.changes.iter().filter(|change| change.now.health != Health::Healthy);
         actions.extend(open.map(|change| next_action(verdict, &change.now)));
         *suppressed.get_or_insert(0) += step.suppressed;
@@ -66,21 +66,45 @@ pub fn section<'a>(histories: impl Iterator<Item = (&'a Worker, &'a Verdict, &'a
     format!("\n{heading}{unchanged}{end}\n{body}")
 }
 
-/// The line of one event in a log: when, what, and what to do.
-pub fn log_line(worker: &Worker, verdict: &Verdict, change: &Change) -> String {
-    let action = if change.now.health == Health::Healthy { "" } else { next_action(verdict, &change.now) };
-    let line = line(worker, verdict, std::slice::from_ref(change));
-    format!("{} {line}. {action}", timestamp(verdict.assessment.assessed_at_ms)).trim_end().to_owned() + "\n"
+/// The lines of a log: when, what, and what to do.
+pub fn log_lines(worker: &Worker, checked: &Checked, changes: &[Change]) -> String {
+    let when = timestamp(checked.verdict.assessment.assessed_at_ms);
+    let line = |(what, action)| format!("{when} {what}. {action}").trim_end().to_owned() + "\n";
+    stories(worker, checked, changes).into_iter().map(line).collect()
 }
 
-/// Lines for a person. A role that loses all its figures at once gets one line, not one for each resource.
-pub fn merged_lines(worker: &Worker, verdict: &Verdict, changes: &[Change]) -> Vec<String> {
-    let alike = |a: &Change, b: &Change| {
-        (&a.now.role, &a.now.reasons, a.now.health, b.now.health)
-            == (&b.now.role, &b.now.reasons, Health::Unknown, Health::Unknown)
-            && a.transition == b.transition
+/// What happened, and what to do about it. A worker that is lost or found again gets one line for all its records.
+pub fn stories<'a>(worker: &Worker, checked: &'a Checked, changes: &[Change]) -> Vec<(String, &'a str)> {
+    let verdict = &checked.verdict;
+    let whole_worker = |Change { now, transition, .. }: &Change, what: &str| {
+        let health = paint(text::health_style(now.health), now.health);
+        format!("{}: {health} ({transition}), {what}; {}", worker.id, verdict.decision)
     };
-    changes.chunk_by(alike).map(|alike| line(worker, verdict, alike)).collect()
+    if let (Some(failure), Some(first), []) = (&checked.failure, changes.first(), &verdict.budgets[..]) {
+        return vec![(whole_worker(first, &failure.cause), &failure.next_step)];
+    }
+    if changes.len() > 1 && changes.iter().all(is_regained) && verdict.health() == Health::Healthy {
+        return vec![(whole_worker(&changes[0], "measured again"), "")];
+    }
+    let story = |alike: &[Change]| {
+        let now = &alike[0].now;
+        (line(worker, verdict, alike), if now.health == Health::Healthy { "" } else { next_action(verdict, now) })
+    };
+    merged(changes).map(story).collect()
+}
+
+/// A role that loses or regains all its figures at once gets one line, not one for each resource.
+fn merged(changes: &[Change]) -> impl Iterator<Item = &[Change]> {
+    let alike = |a: &Change, b: &Change| {
+        let lost_alike =
+            (&a.now.reasons, a.now.health, b.now.health) == (&b.now.reasons, Health::Unknown, Health::Unknown);
+        (&a.now.role, a.transition) == (&b.now.role, b.transition) && (lost_alike || is_regained(a) && is_regained(b))
+    };
+    changes.chunk_by(alike)
+}
+
+fn is_regained(change: &Change) -> bool {
+    (change.previous_health, change.now.health) == (Some(Health::Unknown), Health::Healthy)
 }
 
 pub fn reset_line(worker: &Worker, reset: Reset) -> String {
@@ -138,7 +162,7 @@ fn figures(verdict: &Verdict, record: &Record) -> Option<String> {
     let (available, minimum) =
         measured.min_by_key(|&(available, minimum)| i128::from(available) - i128::from(minimum))?;
     let amount = |value| text::amount(record.resource, value);
-    Some(format!("{} free, {} needed", amount(available), amount(minimum)))
+    Some(format!("{} free, {} needed with the reserve", amount(available), amount(minimum)))
 }
 
 fn next_action(verdict: &Verdict, record: &Record) -> &'static str {

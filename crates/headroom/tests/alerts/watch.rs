@@ -18,7 +18,8 @@ fn many_sweeps_give_one_event_and_the_last_ones_status() {
     let events = watch_holding(&scratch).args(["--count", "5", "--json"]).run().exits(1).json_lines();
     assert_eq!(about_bytes(&events), ["initial critical"]);
     let log = watch_holding(&scratch).args(["--count", "5"]).run().exits(1).omits("\x1b").stdout;
-    assert_eq!(log.lines().count(), events.len());
+    assert_eq!(log.matches("./work bytes").count(), 1);
+    assert!(log.contains("900 PiB needed with the reserve"), "{log}");
     assert!(log.contains("./work bytes: critical (initial, capacity-deficit)"), "{log}");
 }
 
@@ -102,6 +103,28 @@ mod unix {
             .omits("secret");
         let hanging = ["--count", "5", "--on-event", "sleep 600", "--on-event-timeout", "50ms"];
         watch_holding(&scratch).args(hanging).run().exits(1).says("ran past --on-event-timeout");
+    }
+
+    #[test]
+    fn a_worker_that_is_lost_and_then_found_takes_one_line_each_time() {
+        let scratch = Scratch::new();
+        let dead = behind_script(&scratch, "exit 1").args(["home", "--count", "2"]).run().exits(2);
+        let advice = scratch.headroom().args(["check", "--worker", "far", "--config", "far.toml"]).run().stdout;
+        assert_eq!(dead.stdout.lines().count(), 1, "{dead:?}");
+        dead.says("far: unknown (initial), ").says(advice.split_once("Next: ").unwrap().1);
+        let complaining = || behind_script(&scratch, "echo no such pod >&2; exit 1");
+        complaining().arg("--count=1").run().omits("no such pod");
+        complaining().args(["--count=1", "--verbose"]).run().says("far: no such pod");
+
+        let mut watch =
+            behind_script(&scratch, r#"[ -e mended ] && exec "$@""#).stdout(Stdio::piped()).spawn().unwrap();
+        let mut lines = BufReader::new(watch.stdout.take().unwrap()).lines().map(Result::unwrap);
+        let lost = lines.next();
+        scratch.write("mended", "");
+        let found = lines.next();
+        watch.kill().and_then(|()| watch.wait()).unwrap();
+        assert!(lost.unwrap().contains("unknown"));
+        assert!(found.as_ref().unwrap().contains("healthy (recovered"), "{found:?}");
     }
 
     #[test]

@@ -3,6 +3,8 @@
 #[path = "../support/mod.rs"]
 mod support;
 
+#[cfg(unix)]
+mod advice;
 mod configuration;
 mod decisions;
 mod help;

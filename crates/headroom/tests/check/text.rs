@@ -34,12 +34,12 @@ fn check(scratch: &Scratch, quota: Option<(&str, u64)>, flags: &str) -> Command 
         format!("printf '{reply}' \"$({{ sha256sum || shasum -a 256; }} 2>/dev/null | cut -c1-64)\""),
     );
     let roles = crate::ROLES.map(|role| format!("roles.{role}.path = '/{role}'\n")).concat();
-    let config = scratch.write(
+    scratch.write(
         "config.toml",
         format!("[workers.build-1]\nos = 'linux'\ntimeout = 60\nhealth_command = ['sh', {script:?}]\n{roles}"),
     );
     let mut command = scratch.headroom();
-    command.args(["check", "--worker", "build-1", "--config"]).arg(config).args(flags.split_whitespace());
+    command.args(["check", "--worker", "build-1", "--config", "config.toml"]).args(flags.split_whitespace());
     command
 }
 

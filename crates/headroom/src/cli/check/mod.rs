@@ -46,6 +46,7 @@ pub fn execute(args: Args, globals: Globals) -> Result<u8, Refusal> {
 }
 
 fn check(Args { paths, selection, output }: &Args, format: Format, globals: Globals) -> Result<u8, Refusal> {
+    output.ensure_one_format(globals)?;
     let Selected { mut workers, is_fleet, inputs } = selection.load(paths)?;
     let store = output.store(&workers)?;
     if format.is_monitor() {
@@ -53,7 +54,9 @@ fn check(Args { paths, selection, output }: &Args, format: Format, globals: Glob
     }
     let mut checkers: Vec<_> = workers.into_iter().map(Checker::new).collect();
     let as_they_arrive = is_fleet && output.file.is_none() && !format.is_monitor();
-    let progress = as_they_arrive.then(|| Progress::new(checkers.len()));
+    let mut progress = as_they_arrive.then(|| Progress::new(checkers.len()));
+    // On a terminal, the closing table takes the place of the lines that came before it.
+    let fleeting_width = (as_they_arrive && format == Format::Text).then(console::width).flatten();
     let (mut arrived, mut faults) = (Vec::new(), Vec::new());
     let check = |checker: &mut Checker| {
         history::check(checker, selection.job_identity, store.as_ref(), || inputs.ensure_unchanged())
@@ -63,9 +66,12 @@ fn check(Args { paths, selection, output }: &Args, format: Format, globals: Glob
             Ok(tracked) => tracked,
             Err(refusal) => return ControlFlow::Break(refusal),
         };
-        if let Some(progress) = &progress {
+        if let Some(progress) = &mut progress {
             let line = if format == Format::Json { envelope(&tracked) } else { arrival(worker, &tracked.checked) };
-            let _ = progress.advance(|| console::out(&line));
+            match fleeting_width {
+                Some(width) => progress.advance_showing(&line, width),
+                None => drop(progress.advance(|| console::out(&line))),
+            }
         }
         faults.extend(tracked.history.iter().filter_map(|it| Some(it.as_ref().err()?.refusal(&worker.id))));
         arrived.push((index, tracked));
@@ -79,11 +85,12 @@ fn check(Args { paths, selection, output }: &Args, format: Format, globals: Glob
     arrived.sort_by_key(|&(index, _)| index);
     let tracked: Vec<_> = arrived.iter().map(|(index, tracked)| (&checkers[*index].worker, tracked)).collect();
     let results: Vec<_> = tracked.iter().map(|&(worker, tracked)| (worker, &tracked.checked)).collect();
+    let render = || output.render(format, &results, is_fleet, &selection.worker_flags());
     let report = match format {
         Format::Json if as_they_arrive => String::new(),
         Format::Json => tracked.iter().map(|(_, tracked)| envelope(tracked)).collect(),
-        Format::Text => output.render(format, &results, is_fleet) + &news(&tracked),
-        _ => output.render(format, &results, is_fleet),
+        Format::Text if store.is_some() => render() + &text::wrap(news(&tracked), output.width()),
+        _ => render(),
     };
     faults.extend(output.write(format, &report).err());
     if format.is_monitor() && store.is_some() {

@@ -9,6 +9,7 @@ use crate::Refusal;
 use crate::cli::{Globals, REFUSED};
 use crate::ops::check::Checked;
 use crate::ops::history::{self, Store};
+use crate::report::text::WorkerFlags;
 use crate::report::{console, fleet, json, nagios, npd, prometheus, text};
 
 #[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
@@ -24,8 +25,8 @@ pub enum Format {
 pub struct Output {
     /// Use this consumer's output and exit status [default: text]
     #[arg(long, help_heading = "Output")]
-    format: Option<Format>,
-    /// Replace FILE with the result in one step, readable by all. A .prom name implies --format prometheus
+    pub format: Option<Format>,
+    /// Replace FILE with the result in one step, readable by all. A .json or .prom name implies the format
     #[arg(long = "output", value_name = "FILE", help_heading = "Output")]
     pub file: Option<PathBuf>,
     /// Remember what was reported in FILE, and report changes as events
@@ -38,12 +39,25 @@ pub struct Output {
 
 impl Output {
     pub fn format(&self, globals: Globals) -> Format {
-        let is_metrics = self.file.as_ref().is_some_and(|file| file.extension().is_some_and(|ending| ending == "prom"));
-        self.format.unwrap_or(match globals.json {
-            _ if is_metrics => Format::Prometheus,
-            true => Format::Json,
-            false => Format::Text,
-        })
+        let usual = if globals.json { Format::Json } else { Format::Text };
+        self.format.or_else(|| self.implied_format()).unwrap_or(usual)
+    }
+
+    fn implied_format(&self) -> Option<Format> {
+        match self.file.as_ref()?.extension()?.to_str()? {
+            "prom" => Some(Format::Prometheus),
+            "json" => Some(Format::Json),
+            _ => None,
+        }
+    }
+
+    /// For `check`, whose one result cannot be in two formats. Under `watch`, `--json` is about the events.
+    pub fn ensure_one_format(&self, globals: Globals) -> Result<(), Refusal> {
+        if globals.json && self.format.is_none() && self.implied_format() == Some(Format::Prometheus) {
+            let refusal = Refusal::usage("--output: a .prom file holds metrics, but JSON was asked for");
+            return Err(refusal.then("Leave out --json, name a .json file, or choose with --format."));
+        }
+        Ok(())
     }
 
     pub fn store(&self, workers: &[Worker]) -> Result<Option<Store>, Refusal> {
@@ -53,14 +67,23 @@ impl Output {
         Ok(self.alert_state.clone().map(Store::File).or_else(|| self.alert_dir.clone().map(Store::Directory)))
     }
 
+    /// The columns of the terminal that the report goes to, if it goes to one.
+    pub fn width(&self) -> Option<usize> {
+        if self.file.is_some() { None } else { console::width() }
+    }
+
     /// The report on every worker, without events.
-    pub fn render(&self, format: Format, results: &[(&Worker, &Checked)], is_fleet: bool) -> String {
+    pub fn render(
+        &self,
+        format: Format,
+        results: &[(&Worker, &Checked)],
+        is_fleet: bool,
+        flags: &WorkerFlags,
+    ) -> String {
         let envelope = |checked| json::envelope("worker.health", json::health_result(checked));
         match (format, results) {
-            (Format::Text, [(worker, checked)]) if !is_fleet => {
-                text::report(worker, checked, if self.file.is_some() { None } else { console::width() })
-            }
-            (Format::Text, _) => fleet::report(results),
+            (Format::Text, [(worker, checked)]) if !is_fleet => text::report_with(worker, checked, flags, self.width()),
+            (Format::Text, _) => fleet::report(results, flags, self.width()),
             (Format::Json, _) => results.iter().map(|(_, checked)| envelope(checked)).collect(),
             (Format::Nagios, _) => nagios::report(results),
             (Format::Npd, _) => npd::report(results),

@@ -26,6 +26,8 @@ pub struct Audience {
     pub view: View,
     pub notifier: Option<Notifier>,
     pub stdout_closed: bool,
+    /// Whether to repeat what a failed transport said. The live table has no room for it.
+    pub verbose: bool,
 }
 
 impl Audience {
@@ -40,13 +42,17 @@ impl Audience {
         let lines: String = match &mut self.view {
             View::Live(live) => {
                 live.update(index, worker, checked);
-                reset.iter().chain(&events::merged_lines(worker, verdict, changes)).for_each(|line| live.log(line));
+                reset.iter().for_each(|line| live.log(line));
+                events::stories(worker, checked, changes).iter().for_each(|(what, _)| live.log(what));
                 String::new()
             }
             view => {
                 reset.into_iter().for_each(|line| console::err(&(line + "\n")));
+                if let Some(failure) = checked.failure.as_ref().filter(|_| self.verbose && !changes.is_empty()) {
+                    console::err(&text::quoted(&worker.id, &failure.said));
+                }
                 match view {
-                    View::Log => changes.iter().map(|change| events::log_line(worker, verdict, change)).collect(),
+                    View::Log => events::log_lines(worker, checked, changes),
                     View::Json => changes.iter().map(as_json).collect(),
                     _ => String::new(),
                 }

@@ -64,11 +64,11 @@ pub fn execute(args: Args, globals: Globals) -> Result<u8, Refusal> {
     let prints_report = output.file.is_none() && format.is_monitor();
     let view = match Live::on_terminal(&workers, interval) {
         _ if prints_report => View::Nothing,
-        _ if globals.json || format == Format::Json => View::Json,
+        _ if globals.json || output.format == Some(Format::Json) => View::Json,
         Some(live) => View::Live(live),
         None => View::Log,
     };
-    let mut audience = Audience { view, notifier, stdout_closed: false };
+    let mut audience = Audience { view, notifier, stdout_closed: false, verbose: globals.verbose };
     let mut checkers: Vec<_> = workers.iter().cloned().map(Checker::new).collect();
     let mut watched: Vec<_> = workers.iter().map(|_| Watched::default()).collect();
     let mut output_fault = None;
@@ -93,7 +93,7 @@ pub fn execute(args: Args, globals: Globals) -> Result<u8, Refusal> {
             workers.iter().zip(&checks).filter_map(|(it, check)| Some((it, check.as_ref()?))).collect();
         let is_whole = results.len() == workers.len();
         if is_whole && (prints_report || output.file.is_some()) {
-            match output.write(format, &output.render(format, &results, workers.len() > 1)) {
+            match output.write(format, &output.render(format, &results, workers.len() > 1, &selection.worker_flags())) {
                 Err(fault) if prints_report => return Err(fault),
                 Err(fault) if output_fault.as_ref() != Some(&fault) => audience.complain(output_fault.insert(fault)),
                 written => output_fault = written.err(),

@@ -72,7 +72,7 @@ impl Live {
         let mut frame = String::from(if same_size { "\x1b[H\x1b[?7l" } else { "\x1b[H\x1b[2J\x1b[?7l" });
         // The cursor rests on the line below the frame.
         for line in self.lines(width, height - 1) {
-            let line = table::clip(&line, width);
+            let line = text::clip(&line, width);
             let line = if plain { anstream::adapter::strip_str(&line).to_string() } else { line };
             frame.extend(["\x1b[2K", &line, "\n"]);
         }

@@ -27,9 +27,9 @@ pub const COLUMNS: [Column; 9] = [
     column("", false, 5),
     column("USED", true, 6),
     column("FREE", true, 7),
-    column("TREND", false, 3),
+    column("TREND", false, 2),
     column("CHANGE", true, 1),
-    column("NOTE", false, 2),
+    column("NOTE", false, 3),
 ];
 
 type Row = [Cell; COLUMNS.len()];

@@ -8,6 +8,8 @@ use crate::report::text::{BOLD, paint};
 pub type Cell = (String, Style);
 
 const GAP: usize = 2;
+/// Enough for a note such as "short in 28 min". A longer one is clipped.
+const LEAST_LAST_COLUMN: usize = 16;
 
 pub struct Column {
     pub heading: &'static str,
@@ -21,7 +23,7 @@ pub fn lines<const N: usize>(columns: &[Column; N], rows: &[[Cell; N]], width: u
     let widths: [usize; N] = std::array::from_fn(|index| {
         rows.iter().map(|row| row[index].0.chars().count()).fold(columns[index].heading.len(), usize::max)
     });
-    let claim = |index: usize| if index == N - 1 { widths[index].min(12) } else { widths[index] };
+    let claim = |index: usize| if index == N - 1 { widths[index].min(LEAST_LAST_COLUMN) } else { widths[index] };
     let mut by_importance: Vec<_> = (0..N).filter(|&index| rows.iter().any(|row| !row[index].0.is_empty())).collect();
     by_importance.sort_by_key(|&index| std::cmp::Reverse(columns[index].importance));
     let (mut shown, mut left) = (Vec::new(), width + GAP);
@@ -51,24 +53,4 @@ pub fn lines<const N: usize>(columns: &[Column; N], rows: &[[Cell; N]], width: u
         cells.join(&" ".repeat(GAP))
     };
     std::iter::once(&heading).chain(rows).map(line).collect()
-}
-
-/// Cuts a styled line to `width` columns, ending it with `…` if anything is lost.
-pub fn clip(line: &str, width: usize) -> String {
-    let visible = anstream::adapter::strip_str(line).to_string();
-    if visible.trim_end().chars().count() <= width {
-        return line.to_owned();
-    }
-    let (mut left, mut in_style) = (width.saturating_sub(1), false);
-    let mut clipped = String::new();
-    for c in line.chars() {
-        if in_style || c == '\x1b' {
-            in_style = c != 'm';
-            clipped.push(c);
-        } else if left > 0 {
-            left -= 1;
-            clipped.push(c);
-        }
-    }
-    clipped + "…"
 }

@@ -1,19 +1,30 @@
 //! A check for a person: the verdict, a line for each limit, and the next step.
 
+mod advice;
 mod limits;
 mod style;
 mod words;
+mod worker_flags;
+mod wrap;
 
+pub use advice::{next_step, next_step_with, storage_action};
 pub use style::*;
-pub use words::{limit_name, next_step, role_list, storage_action, summary};
+pub use words::{limit_name, role_list, summary};
+pub use worker_flags::WorkerFlags;
 use worker_headroom_core::config::{Route, Worker};
 use worker_headroom_core::{Decision, Health};
+pub use wrap::{clip, wrap};
 
 use super::{cleanup, pressure};
 use crate::ops::check::Checked;
 
 /// The whole report, with styles, fitted to `width` columns.
 pub fn report(worker: &Worker, checked: &Checked, width: Option<usize>) -> String {
+    report_with(worker, checked, &WorkerFlags::default(), width)
+}
+
+/// The same, with the `flags` that its suggested commands need.
+pub fn report_with(worker: &Worker, checked: &Checked, flags: &WorkerFlags, width: Option<usize>) -> String {
     let verdict = &checked.verdict;
     let (word, mut style) = decision_word(verdict.decision);
     if verdict.decision == Decision::Proceed && verdict.health() != Health::Healthy {
@@ -35,8 +46,8 @@ pub fn report(worker: &Worker, checked: &Checked, width: Option<usize>) -> Strin
         text.push('\n');
         section.iter().for_each(|line| text.extend(["  ", line, "\n"]));
     }
-    if let Some(step) = next_step(worker, checked) {
+    if let Some(step) = next_step_with(worker, checked, flags) {
         text.extend(["\n", &paint(BOLD, "Next:"), " ", &step, "\n"]);
     }
-    text
+    wrap(text, width)
 }

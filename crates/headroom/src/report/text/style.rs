@@ -44,7 +44,12 @@ pub fn bar(used: u64, wanted: u64, size: u64, cells: usize) -> String {
 
 /// An amount in the resource's unit: `1.2 GiB` or `50k inodes`.
 pub fn amount(resource: Resource, value: u64) -> String {
-    if resource.counts_inodes() { format!("{} inodes", units::format_count(value)) } else { units::format_bytes(value) }
+    if resource.counts_inodes() { inodes(value) } else { units::format_bytes(value) }
+}
+
+/// `1 inode`, `50k inodes`.
+pub fn inodes(count: u64) -> String {
+    format!("{} {}", units::format_count(count), if count == 1 { "inode" } else { "inodes" })
 }
 
 /// What a program wrote to stderr, with `speaker` before each line.

@@ -1,7 +1,7 @@
-//! What a verdict means, and what to do about it, in plain words.
+//! What a verdict means, in plain words.
 
 use worker_headroom_core::capacity::{Budget, Finding};
-use worker_headroom_core::config::{Route, Worker};
+use worker_headroom_core::config::Worker;
 use worker_headroom_core::evidence::Fault;
 use worker_headroom_core::verdict::Verdict;
 use worker_headroom_core::{Alias, Cause, Health, LimitKind, Resource, Status, pressure, units};
@@ -11,14 +11,14 @@ use crate::ops::check::Checked;
 use crate::report::pressure as pressure_words;
 
 /// The one thing that most deserves a person's attention.
-enum Headline<'a> {
+pub(super) enum Headline<'a> {
     Limit(&'a Budget),
     Pressure(&'a pressure::Finding),
     Gap(&'a Finding),
     NothingWritten,
 }
 
-fn headline(verdict: &Verdict) -> Headline<'_> {
+pub(super) fn headline(verdict: &Verdict) -> Headline<'_> {
     let limit = |health| verdict.binding().filter(|budget| budget.health == health).map(Headline::Limit);
     let pressure = |health| {
         let mut findings = verdict.pressure.iter().flatten();
@@ -177,102 +177,15 @@ fn describe_fault(fault: Fault) -> &'static str {
     }
 }
 
-fn status(finding: &Finding) -> Option<Status> {
+pub(super) fn status(finding: &Finding) -> Option<Status> {
     let word = finding.reason.strip_prefix("probe-")?;
     Status::ALL.iter().copied().find(|status| status.as_str() == word)
 }
 
-fn fault(verdict: &Verdict, roles: &[Alias]) -> Option<Fault> {
+pub(super) fn fault(verdict: &Verdict, roles: &[Alias]) -> Option<Fault> {
     verdict.faults.iter().find(|(role, _)| roles.contains(role)).map(|&(_, fault)| fault)
 }
 
-fn ledger_failed(verdict: &Verdict) -> bool {
+pub(super) fn ledger_failed(verdict: &Verdict) -> bool {
     !matches!(verdict.ledger, Status::Measured | Status::NotApplicable)
-}
-
-/// What a person should do next, if anything.
-pub fn next_step(worker: &Worker, checked: &Checked) -> Option<String> {
-    let verdict = &checked.verdict;
-    let ledger = || "Make the ledger's directory usable by every user, or set HEADROOM_LEASE_DIR.".to_owned();
-    match (headline(verdict), &checked.failure) {
-        (Headline::Gap(_), Some(failure)) => Some(failure.next_step.clone()),
-        (Headline::Gap(finding), None) if finding.resource == Resource::Quota && ledger_failed(verdict) => {
-            Some(ledger())
-        }
-        (Headline::Gap(finding), None) => Some(gap_step(worker, verdict, finding).to_owned()),
-        (Headline::Pressure(finding), _) => Some(pressure_words::next_action(finding).to_owned()),
-        (Headline::Limit(budget), _) if budget.health != Health::Healthy => Some(limit_step(worker, verdict, budget)),
-        _ => ledger_failed(verdict).then(ledger),
-    }
-}
-
-fn limit_step(worker: &Worker, verdict: &Verdict, budget: &Budget) -> String {
-    let fixed = match budget.kind {
-        LimitKind::ReadOnly if fault(verdict, &budget.roles).is_some() => {
-            "Read the kernel's log, then check and remount the filesystem."
-        }
-        LimitKind::ReadOnly => "Remount it writable, or set read_only = true on a role that jobs only read.",
-        LimitKind::Permission => "Fix the directory's owner or mode, or check as the job's user with --as-user.",
-        _ if budget.after_reservations => {
-            "Other jobs have reserved the room. `headroom run --wait 10m` waits for it; `headroom lease list` shows them."
-        }
-        LimitKind::Gpu if budget.size.is_none() => "Use a worker with a GPU, or check CUDA_VISIBLE_DEVICES.",
-        _ if budget.can_never_fit() && budget.demand > 0 => {
-            "It can never fit here. Lower the need or the reserve, or use a larger worker."
-        }
-        _ if budget.can_never_fit() => "The reserve is larger than the limit itself. Lower it with --reserve.",
-        LimitKind::Memory | LimitKind::Gpu => "Wait for other work to end, lower the need, or use another worker.",
-        _ => "",
-    };
-    if !fixed.is_empty() {
-        return fixed.to_owned();
-    }
-    let free = match budget.deficit().filter(|&short| short > 1) {
-        Some(short) => format!("Free {}", amount(budget.resource, short)),
-        None if budget.health == Health::Warning => "Free space soon".to_owned(),
-        None => "Free space".to_owned(),
-    };
-    let or_raise = if budget.kind == LimitKind::Pool { "" } else { ", or have the quota raised" };
-    let target = budget.roles.first().map(|role| worker.label(role)).unwrap_or_default();
-    let target = printable(&*shlex::try_quote(target).unwrap_or_default());
-    let inodes = if budget.resource.counts_inodes() { " --inodes" } else { "" };
-    let same_worker = if worker.route == Route::Local { "" } else { ", for the same worker," };
-    format!("{free}{or_raise}. `headroom why{inodes} {target}`{same_worker} shows where it went.")
-}
-
-fn gap_step(worker: &Worker, verdict: &Verdict, finding: &Finding) -> &'static str {
-    let kind = finding.roles.first().and_then(|role| worker.capacity.role(role)).map(|role| role.kind);
-    match (fault(verdict, &finding.roles), status(finding), finding.resource) {
-        (Some(Fault::Missing | Fault::NotADirectory), ..) => "Create the directory, or correct its path.",
-        (Some(Fault::NoProcess), ..) => "Check the worker's limits on processes and open files, then check again.",
-        (Some(Fault::UnknownUser), ..) => "Correct --as-user, or give it as UID:GID.",
-        (Some(Fault::CannotSwitchUser), ..) => "Run as root, or leave out --as-user.",
-        (_, Some(Status::TimedOut), _) => {
-            "Look for a hung mount or device. If the worker is only slow, raise --timeout."
-        }
-        (_, Some(Status::Denied), Resource::Bytes) => {
-            "Give this user access to the directory, or check as one who has it."
-        }
-        _ if kind == Some(worker_headroom_core::capacity::RoleKind::Gpu) => {
-            "Run nvidia-smi on the worker to see what is wrong."
-        }
-        _ if kind.is_some_and(|kind| !kind.is_directory()) => {
-            "Check that the worker can read its memory figures and cgroups."
-        }
-        (_, Some(_), Resource::Quota | Resource::QuotaInodes) => {
-            "Check as root with --as-user, or stop requiring quota evidence."
-        }
-        (_, Some(_), Resource::Inodes) => "This filesystem gives no inode count. Stop requiring one.",
-        _ => "Check again. --json shows the evidence.",
-    }
-}
-
-/// The fixed advice of alerts and events about a storage finding.
-pub fn storage_action(health: Health) -> &'static str {
-    match health {
-        Health::Critical => "Start no new work here. Free space, or send the job to another worker.",
-        Health::Unknown => "Find out why the probe has no figure, then check again.",
-        Health::Warning => "Free space soon, or lower the warning margin.",
-        Health::Healthy => "Nothing to do.",
-    }
 }

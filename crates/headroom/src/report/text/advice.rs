@@ -1,0 +1,125 @@
+//! What to do about a verdict, in plain words.
+
+use std::cmp::Reverse;
+
+use worker_headroom_core::capacity::{Budget, Finding, RoleKind};
+use worker_headroom_core::config::{Worker, settings};
+use worker_headroom_core::evidence::Fault;
+use worker_headroom_core::verdict::Verdict;
+use worker_headroom_core::{Alias, Health, LimitKind, Resource, Status};
+
+use super::words::{Headline, fault, headline, ledger_failed, status};
+use super::{WorkerFlags, amount};
+use crate::ops::check::Checked;
+use crate::report::pressure as pressure_words;
+
+/// What a person should do next, if anything.
+pub fn next_step(worker: &Worker, checked: &Checked) -> Option<String> {
+    next_step_with(worker, checked, &WorkerFlags::default())
+}
+
+/// The same, with the `flags` that a suggested command needs.
+pub fn next_step_with(worker: &Worker, checked: &Checked, flags: &WorkerFlags) -> Option<String> {
+    let verdict = &checked.verdict;
+    let ledger = || "Make the ledger's directory usable by every user, or set HEADROOM_LEASE_DIR.".to_owned();
+    match (headline(verdict), &checked.failure) {
+        (Headline::Gap(_), Some(failure)) => Some(failure.next_step.clone()),
+        (Headline::Gap(finding), None) if finding.resource == Resource::Quota && ledger_failed(verdict) => {
+            Some(ledger())
+        }
+        (Headline::Gap(finding), None) => Some(match intended_role(worker, verdict, finding) {
+            Some(role) => format!("Did you mean the role {role}? If not, create the directory."),
+            None => gap_step(worker, verdict, finding).to_owned(),
+        }),
+        (Headline::Pressure(finding), _) => Some(pressure_words::next_action(finding).to_owned()),
+        (Headline::Limit(budget), _) if budget.health != Health::Healthy => {
+            Some(limit_step(worker, verdict, budget, flags))
+        }
+        _ => ledger_failed(verdict).then(ledger),
+    }
+}
+
+fn limit_step(worker: &Worker, verdict: &Verdict, budget: &Budget, flags: &WorkerFlags) -> String {
+    let fixed = match budget.kind {
+        LimitKind::ReadOnly if fault(verdict, &budget.roles).is_some() => {
+            "Read the kernel's log, then check and remount the filesystem."
+        }
+        LimitKind::ReadOnly => "Remount it writable, or set read_only = true on a role that jobs only read.",
+        LimitKind::Permission => "Fix the directory's owner or mode, or check as the job's user with --as-user.",
+        _ if budget.after_reservations => {
+            "Other jobs have reserved the room. `headroom run --wait 10m` waits for it; `headroom lease list` shows them."
+        }
+        LimitKind::Gpu if budget.size.is_none() => "Use a worker with a GPU, or check CUDA_VISIBLE_DEVICES.",
+        _ if budget.can_never_fit() && budget.demand > 0 => {
+            "It can never fit here. Lower the need or the reserve, or use a larger worker."
+        }
+        _ if budget.can_never_fit() => "The reserve is larger than the limit itself. Lower it with --reserve.",
+        LimitKind::Memory | LimitKind::Gpu => "Wait for other work to end, lower the need, or use another worker.",
+        _ => "",
+    };
+    if !fixed.is_empty() {
+        return fixed.to_owned();
+    }
+    let free = match budget.deficit().filter(|&short| short > 1) {
+        Some(short) => format!("Free {}", amount(budget.resource, short)),
+        None if budget.health == Health::Warning => "Free space soon".to_owned(),
+        None => "Free space".to_owned(),
+    };
+    let or_raise = if budget.kind == LimitKind::Pool { "" } else { ", or have the quota raised" };
+    let command = if budget.resource.counts_inodes() { "why --inodes" } else { "why" };
+    let target = main_role(worker, budget).map(|role| worker.label(role));
+    format!("{free}{or_raise}. {}", flags.suggest(worker, command, target, "shows where it went"))
+}
+
+/// Of the roles that share a limit, the one with the largest demand, and then a workspace.
+fn main_role<'a>(worker: &Worker, budget: &'a Budget) -> Option<&'a Alias> {
+    budget.roles.iter().min_by_key(|role| {
+        Reverse(worker.capacity.role(role).map(|role| {
+            let demand = if budget.resource.counts_inodes() { role.additional_inodes } else { role.additional_bytes };
+            (demand, role.kind == RoleKind::Workspace)
+        }))
+    })
+}
+
+/// The configured role whose misspelt name was taken for a directory.
+fn intended_role<'a>(worker: &'a Worker, verdict: &Verdict, finding: &Finding) -> Option<&'a str> {
+    fault(verdict, &finding.roles).filter(|&fault| fault == Fault::Missing)?;
+    let typed = worker.roles.iter().find(|role| finding.roles.contains(&role.alias))?.typed.as_deref()?;
+    let named = worker.roles.iter().filter(|role| role.typed.is_none() && role.place.is_directory());
+    settings::nearest(typed, named.map(|role| role.alias.as_str()))
+}
+
+fn gap_step(worker: &Worker, verdict: &Verdict, finding: &Finding) -> &'static str {
+    let kind = finding.roles.first().and_then(|role| worker.capacity.role(role)).map(|role| role.kind);
+    match (fault(verdict, &finding.roles), status(finding), finding.resource) {
+        (Some(Fault::Missing | Fault::NotADirectory), ..) => "Create the directory, or correct its path.",
+        (Some(Fault::NoProcess), ..) => "Check the worker's limits on processes and open files, then check again.",
+        (Some(Fault::UnknownUser), ..) => "Correct --as-user, or give it as UID:GID.",
+        (Some(Fault::CannotSwitchUser), ..) => "Run as root, or leave out --as-user.",
+        (_, Some(Status::TimedOut), _) => {
+            "Look for a hung mount or device. If the worker is only slow, raise --timeout."
+        }
+        (_, Some(Status::Denied), Resource::Bytes) => {
+            "Give this user access to the directory, or check as one who has it."
+        }
+        _ if kind == Some(RoleKind::Gpu) => "Run nvidia-smi on the worker to see what is wrong.",
+        _ if kind.is_some_and(|kind| !kind.is_directory()) => {
+            "Check that the worker can read its memory figures and cgroups."
+        }
+        (_, Some(_), Resource::Quota | Resource::QuotaInodes) => {
+            "Check as root with --as-user, or stop requiring quota evidence."
+        }
+        (_, Some(_), Resource::Inodes) => "This filesystem gives no inode count. Stop requiring one.",
+        _ => "Check again. --json shows the evidence.",
+    }
+}
+
+/// The fixed advice of alerts and events about a storage finding.
+pub fn storage_action(health: Health) -> &'static str {
+    match health {
+        Health::Critical => "Start no new work here. Free space, or send the job to another worker.",
+        Health::Unknown => "Find out why the probe has no figure, then check again.",
+        Health::Warning => "Free space soon, or lower the warning margin.",
+        Health::Healthy => "Nothing to do.",
+    }
+}

@@ -1,0 +1,61 @@
+//! The next step that a report suggests, pasted back into a shell.
+
+use crate::support::{HEADROOM, Ran, Run, Scratch};
+
+/// Warns on any disk, so that the report suggests `why`.
+const WARN: [&str; 4] = ["check", "--reserve=0", "--warn=100%", "--timeout=60s"];
+
+fn configure(scratch: &Scratch, name: &str) {
+    let roles = ["cache", "workspace"].map(|role| format!("roles.{role}.path = {:?}\n", scratch.dir(role))).concat();
+    scratch.write("workspace/only-in-workspace", "x");
+    scratch.write(name, format!("[workers.'far-[1-2]']\nexec = ['env']\nreceiver = {HEADROOM:?}\n{roles}"));
+}
+
+fn paste(scratch: &Scratch, report: &Ran) -> Ran {
+    let command = report.stdout.split('`').nth(1).unwrap().strip_prefix("headroom").unwrap();
+    scratch.command("sh").args(["-c", &format!("\"$0\"{command}"), HEADROOM]).run()
+}
+
+#[test]
+fn why_is_suggested_for_the_same_worker_and_its_main_role() {
+    let scratch = Scratch::new();
+    configure(&scratch, "my fleet.toml");
+    let check = |flags: &[&str]| scratch.headroom().args(WARN).args(["--config", "my fleet.toml"]).args(flags).run();
+    paste(&scratch, &check(&["--worker", "far-2"])).ok().says("on far-2").says("only-in-workspace");
+    check(&["--worker=far-2", "--need=cache=2", "--need=workspace=1"]).says("--worker far-2 cache`");
+    let fleet = check(&["--all"]);
+    assert_eq!(fleet.stdout.matches("headroom why").count(), 1, "{fleet:?}");
+    paste(&scratch, &fleet).ok().says("on far-");
+}
+
+#[test]
+fn a_worker_that_has_no_name_in_a_configuration_needs_its_flags_again() {
+    let scratch = Scratch::new();
+    let files = crate::LitaiFiles::new(&scratch);
+    let mut check = scratch.headroom();
+    check.args(WARN).arg("--health-config").arg(&files.health).arg("--worker-config").arg(&files.catalog);
+    check.run().says("With the same worker flags, `headroom why workspace`").omits(crate::PRIVATE);
+}
+
+#[test]
+fn a_misspelt_role_is_recognised_unless_it_is_a_directory() {
+    let scratch = Scratch::new();
+    configure(&scratch, "empty.toml");
+    let check = || scratch.headroom().args(WARN).args(["--worker=far-1", "--need"]).arg("worksapce=1").run();
+    check().exits(2).says("Did you mean the role workspace?");
+    scratch.dir("workspace/worksapce");
+    check().ok().omits("Did you mean");
+}
+
+#[test]
+fn an_output_files_name_implies_its_format() {
+    let scratch = Scratch::new();
+    let check = |flags: &[&str]| scratch.headroom().args(["check", "--reserve=0", "--output"]).args(flags).run();
+    let written = |name| std::fs::read_to_string(scratch.join(name)).unwrap();
+    check(&["x.json"]).ok();
+    assert_eq!(serde_json::from_str::<serde_json::Value>(&written("x.json")).unwrap()["ok"], true);
+    check(&["x.json", "--format=text"]).ok();
+    assert!(written("x.json").starts_with("PROCEED"));
+    check(&["x.prom", "--json"]).exits(3).says("a .prom file holds metrics");
+    assert!(!scratch.join("x.prom").exists());
+}
