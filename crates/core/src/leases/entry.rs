@@ -34,7 +34,7 @@ pub struct Record {
     /// The reservation of the job that this one runs inside.
     pub parent: Option<LeaseId>,
     pub needs: Vec<Need>,
-    /// The directories that the job uses without a need: its other roles, and where it starts.
+    /// The directories that the job uses without a need: its other roles, where it starts, and the links on the way.
     pub visits: Vec<Lineage>,
 }
 
@@ -68,7 +68,7 @@ impl Need {
     /// Whether what one job writes could be taken for the other's.
     pub fn overlaps(&self, other: &Self) -> bool {
         let places = self.directory.as_ref().zip(other.directory.as_ref());
-        self.limits.first() == other.limits.first() && places.is_some_and(|(a, b)| a.lineage.overlaps(&b.lineage))
+        self.limits.first() == other.limits.first() && places.is_some_and(|(a, b)| a.overlaps(b))
     }
 }
 
@@ -78,6 +78,19 @@ pub struct Directory {
     /// As the job's owner sees it. In another container it may lead elsewhere.
     pub path: String,
     pub lineage: Lineage,
+    /// Its path from the top of its filesystem. A bind mount hides that part of the lineage.
+    pub inner_path: Option<String>,
+}
+
+impl Directory {
+    /// Whether one of two directories of a filesystem holds the other.
+    fn overlaps(&self, other: &Self) -> bool {
+        let holds = |outer: &str, inner: &str| {
+            inner.strip_prefix(outer.trim_end_matches('/')).is_some_and(|rest| rest.is_empty() || rest.starts_with('/'))
+        };
+        let paths = self.inner_path.as_ref().zip(other.inner_path.as_ref());
+        self.lineage.overlaps(&other.lineage) || paths.is_some_and(|(a, b)| holds(a, b) || holds(b, a))
+    }
 }
 
 /// What became known after the reservation was made.

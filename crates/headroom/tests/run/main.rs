@@ -25,4 +25,6 @@ mod remote;
 #[cfg(target_os = "linux")]
 mod space;
 #[cfg(target_os = "linux")]
+mod spared;
+#[cfg(target_os = "linux")]
 mod views;

@@ -93,3 +93,16 @@ fn a_ledger_on_a_hung_mount_is_unusable_by_the_deadline() {
     assert_eq!(check.ok().result()["ledger"], "timed-out");
     run.exits(125).says("HEADROOM_LEASE_DIR");
 }
+
+#[test]
+#[ignore = "system test"]
+fn what_a_container_writes_beneath_a_jobs_directory_is_not_that_jobs() {
+    let site = Site::on_tmpfs();
+    let (own, inside) = (site.dir("own"), site.scratch.dir("builds"));
+    site.dir("own/volume");
+    let _job = Job::start(&mut site.headroom_in(&["run"], &own, 50));
+    let script =
+        r#"mount --bind work/own/volume builds && "$0" run "$@" -- sh -c 'head -c 30M /dev/zero >builds/file'"#;
+    in_container(&site, script, &site.needs(&inside, 30));
+    assert!(own.join("volume/file").exists() && site.is_busy_for(25) && !site.is_busy_for(19));
+}

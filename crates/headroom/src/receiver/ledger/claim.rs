@@ -10,13 +10,13 @@ use super::book::Book;
 use super::location::{self, Unusable};
 use super::seat::{self, Published};
 
-/// The directories that hold a directory of a running job.
+/// The directories that hold a directory of a running or waiting job.
 #[derive(Debug, Default)]
 pub struct InUse(HashSet<DirectoryId>);
 
 impl InUse {
     fn of(book: &Book) -> Self {
-        Self(book.held().flat_map(|entry| entry.record.directories()).flat_map(Lineage::ids).collect())
+        Self(book.entries.iter().flat_map(|entry| entry.record.directories()).flat_map(Lineage::ids).collect())
     }
 
     /// Whether a job has a role, or started, at or beneath `directory`.

@@ -77,8 +77,7 @@ fn attempt(book: &mut Book, request: &Reserve) -> io::Result<Result<Reservation,
         let at = places.iter().position(|(role, _)| role.as_ref() == Some(&need.role));
         need.directory = at.map(|at| places.swap_remove(at).1);
     }
-    let visits = places.into_iter().map(|(_, directory)| directory.lineage).collect();
-    let own = seat::take(book, State::Held, Record { visits, ..record(request, needs) })?;
+    let own = seat::take(book, State::Held, record(request, needs, places))?;
     book.refresh(Instant::now() + READING_TIME)?;
     drop(turn);
 
@@ -117,7 +116,9 @@ fn weigh(book: &mut Book, request: &Reserve, measured: &Measured) -> io::Result<
     if !request.queue || budget.can_never_fit() || !ledger.could_fit_later(evidence, policy) {
         seat::vacate();
     } else if seat::entry().is_none_or(|own| own.record.needs != needs) {
-        seat::take(book, State::Waiting, record(request, needs))?;
+        // Cleanup is likeliest while jobs wait, and must leave them their directories.
+        let places = survey::directories(request, Instant::now() + Duration::from_millis(policy.probe_timeout_ms));
+        seat::take(book, State::Waiting, record(request, needs, places.unwrap_or_default()))?;
     }
     Ok(Err(Obstacle::Room { budget, running, ahead }))
 }
@@ -126,9 +127,10 @@ fn needs(ledger: &Ledger<'_>, policy: &CapacityPolicy, measured: &Measured) -> V
     needs_of(policy, &ledger.apply(measured.evidence.clone(), Some(policy), &measured.credits))
 }
 
-fn record(request: &Reserve, needs: Vec<Need>) -> Record {
+fn record(request: &Reserve, needs: Vec<Need>, visited: survey::Directories) -> Record {
+    let visits = visited.into_iter().map(|(_, directory)| directory.lineage).collect();
     let (since_us, parent) = (seat::since_us(), seat::viewer().parent);
-    Record { label: request.label.clone(), since_us, parent, needs, visits: Vec::new() }
+    Record { label: request.label.clone(), since_us, parent, needs, visits }
 }
 
 /// `sudo` and `env -i` drop the variable that names the enclosing job, but it is still our ancestor.

@@ -1,6 +1,7 @@
 //! Finds out which directories a job will use.
 
 use std::fs;
+use std::iter::{once, repeat};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
@@ -13,10 +14,11 @@ use worker_headroom_core::units::millis;
 use crate::clock;
 use crate::process::{Helper, Task};
 use crate::receiver::places;
-use crate::sys::ledger::{cached_lineage, directory_id};
+use crate::sys::ledger::{cached_lineage, directory_id, inner_path};
 use crate::sys::storage::claim_slot;
 
-/// Those of a job's directories that exist, each with its role. The one that it starts in has none.
+/// Those of a job's directories that exist, each with its role. The one that it starts in has none,
+/// and nor do those that hold a link on the way to another.
 pub(super) type Directories = Vec<(Option<Alias>, Directory)>;
 
 /// `None` if a role did not answer, or one with a need is not there.
@@ -25,9 +27,10 @@ pub(super) fn directories(request: &Reserve, deadline: Instant) -> Option<Direct
     let start = Place::Directory(request.workspace.clone().unwrap_or_else(|| ".".into()));
     let (mut found, mut slow) = (Vec::new(), Vec::new());
     for (role, place) in roles.map(|role| (Some(&role.alias), &role.place)).chain([(None, &start)]) {
-        let cached = |path: PathBuf| Some(cached_lineage(&path)?.map(|lineage| directory(&path, lineage)));
-        match places::directory(place).map_or(Some(None), cached) {
-            Some(directory) => found.push((role, directory)),
+        let cached =
+            |path: PathBuf| Some(Vec::from_iter(cached_lineage(&path)?.map(|lineage| directory(&path, lineage))));
+        match places::directory(place).map_or(Some(Vec::new()), cached) {
+            Some(route) => found.push((role, route)),
             None => slow.push((role, place.clone())),
         }
     }
@@ -36,20 +39,42 @@ pub(super) fn directories(request: &Reserve, deadline: Instant) -> Option<Direct
         let mut helper = Helper::start(&Survey { places, wait_ms: millis(clock::until(deadline)) }).ok()?;
         for role in roles {
             // A hung mount that no role uses holds no job, even one that starts there.
-            let answer = helper.next(deadline).ok().flatten().or(role.is_none().then_some(None));
+            let answer = helper.next(deadline).ok().flatten().or(role.is_none().then(Vec::new));
             found.push((role, answer?));
         }
     }
     let is_needed = |role: &Alias| request.capacity.role(role).is_some_and(|role| role.has_demand());
-    let is_complete = found.iter().all(|(role, directory)| directory.is_some() || !role.is_some_and(is_needed));
-    is_complete.then(|| found.into_iter().filter_map(|(role, directory)| Some((role.cloned(), directory?))).collect())
+    let is_complete = found.iter().all(|(role, route)| !route.is_empty() || !role.is_some_and(is_needed));
+    for (_, route) in found.iter_mut().filter(|(role, _)| role.is_some_and(is_needed)) {
+        if let Some(directory) = route.first_mut() {
+            directory.inner_path = inner_path(directory.path.as_ref()).map(|path| path.to_string_lossy().into());
+        }
+    }
+    let named = |(role, route): (Option<&Alias>, Vec<Directory>)| once(role.cloned()).chain(repeat(None)).zip(route);
+    is_complete.then(|| found.into_iter().flat_map(named).collect())
 }
 
 fn directory(path: &Path, lineage: Lineage) -> Directory {
-    Directory { path: path.to_string_lossy().into_owned(), lineage }
+    Directory { path: path.to_string_lossy().into_owned(), lineage, inner_path: None }
 }
 
-/// Gives the directory of each place in turn, if there is one.
+/// The links that are followed on the way to `path`.
+fn links(path: &Path) -> Vec<PathBuf> {
+    const MOST_LINKS: usize = 40;
+    let (mut links, mut pending) = (Vec::new(), vec![path.to_owned()]);
+    while let Some(path) = pending.pop().filter(|_| links.len() < MOST_LINKS) {
+        // Collecting drops a trailing slash, with which a link is followed.
+        for step in path.components().collect::<PathBuf>().ancestors() {
+            if let Some((target, holder)) = fs::read_link(step).ok().zip(step.parent()) {
+                pending.push(holder.join(target));
+                links.push(step.to_owned());
+            }
+        }
+    }
+    links
+}
+
+/// Gives for each place in turn its directory, if there is one, and then those that hold a link on the way.
 #[derive(Serialize, Deserialize)]
 pub(super) struct Survey {
     places: Vec<Place>,
@@ -59,7 +84,7 @@ pub(super) struct Survey {
 
 impl Task for Survey {
     const NAME: &'static str = "ledger-survey";
-    type Output = Option<Directory>;
+    type Output = Vec<Directory>;
 
     fn run(&self, emit: &mut dyn FnMut(Self::Output)) {
         let give_up = Instant::now() + Duration::from_millis(self.wait_ms);
@@ -70,7 +95,8 @@ impl Task for Survey {
         for place in &self.places {
             let Some(path) = places::directory(place) else { return };
             let Some(_slot) = claim_slot(&path, give_up) else { return };
-            emit(describe(&path));
+            let holders = || links(&path).into_iter().filter_map(|link| describe(link.parent()?));
+            emit(describe(&path).map_or(Vec::new(), |directory| once(directory).chain(holders()).collect()));
         }
     }
 }

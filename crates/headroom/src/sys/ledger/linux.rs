@@ -1,11 +1,14 @@
 //! What only Linux can tell about a directory, and about the last boot.
 
-use std::path::{Component, Path};
+use std::ffi::OsString;
+use std::os::unix::ffi::OsStringExt;
+use std::path::{Component, Path, PathBuf};
 use std::time::Duration;
 
 use rustix::fs::{AtFlags, CWD, Mode, OFlags, ResolveFlags, StatxFlags, makedev, openat2, statx};
 use rustix::io::Errno;
 use worker_headroom_core::leases::{DirectoryId, Lineage};
+use worker_headroom_core::storage::mount_text::{MountLine, unescape};
 
 // From linux/magic.h.
 const EXT: u64 = 0xEF53;
@@ -34,6 +37,15 @@ pub fn cached_lineage(path: &Path) -> Option<Option<Lineage>> {
 pub fn may_share_blocks(path: &Path) -> bool {
     // Neither filesystem can clone a file's blocks.
     !rustix::fs::statfs(path).is_ok_and(|found| [EXT, TMPFS].contains(&(found.f_type as u64)))
+}
+
+pub fn inner_path(path: &Path) -> Option<PathBuf> {
+    let table = std::fs::read("/proc/self/mountinfo").ok()?;
+    let unescaped = |field| PathBuf::from(OsString::from_vec(unescape(field)));
+    let mounts = table.split(|&byte| byte == b'\n').filter_map(MountLine::parse);
+    let covering = mounts.filter_map(|mount| Some((path.strip_prefix(unescaped(mount.mount_point)).ok()?, mount)));
+    let (rest, mount) = covering.max_by_key(|(_, mount)| mount.mount_point.len())?;
+    Some(unescaped(mount.root).join(rest).components().collect())
 }
 
 pub fn is_local(path: &Path) -> bool {

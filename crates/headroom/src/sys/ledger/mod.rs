@@ -14,6 +14,7 @@
 //! | `directory_id(path)` | What identifies a directory by any route to it. |
 //! | `cached_lineage(path)` | The ids from `path` upwards, or that it is missing, if that is known without asking any filesystem. |
 //! | `may_share_blocks(path)` | False only where a file's blocks are certainly its own. |
+//! | `inner_path(path)` | A real path, from the top of its filesystem, where bind mounts exist. Never blocks. |
 //! | `is_local(path)` | True only if it exists on a filesystem that needs no server. Never blocks. |
 //! | `uptime()` | The time since the last boot, where `boot_id` tells. |
 //! | `boot_id()` | Changes at each boot, where the system tells. |
@@ -41,6 +42,11 @@ pub use windows::*;
 
 #[cfg(not(target_os = "linux"))]
 pub fn cached_lineage(_path: &std::path::Path) -> Option<Option<worker_headroom_core::leases::Lineage>> {
+    None
+}
+
+#[cfg(not(target_os = "linux"))]
+pub fn inner_path(_path: &std::path::Path) -> Option<std::path::PathBuf> {
     None
 }
 
