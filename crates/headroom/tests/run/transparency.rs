@@ -115,3 +115,24 @@ fn on_a_terminal_the_job_reads_it_is_suspended_and_is_interrupted_once() {
     converse("exit\n", "exit");
     shell.wait().unwrap();
 }
+
+#[cfg(target_os = "linux")]
+#[test]
+#[ignore = "system test"]
+fn an_interrupt_just_before_the_job_exists_is_not_lost() {
+    use std::io::Write;
+    use std::process::Stdio;
+
+    let scratch = Scratch::new();
+    // The standard library makes a socket pair just before it forks the job.
+    let delayed = "strace -o trace -e trace=socketpair -e inject=socketpair:delay_enter=2s";
+    let mut terminal = scratch.command("script");
+    terminal.args(["-qec", &format!("exec {delayed} {HEADROOM} run -- sleep 10"), "/dev/null"]);
+    let mut terminal = terminal.stdin(Stdio::piped()).stdout(Stdio::null()).spawn().unwrap();
+    let mut keys = terminal.stdin.take().unwrap();
+    let trace = || std::fs::read_to_string(scratch.join("trace")).unwrap_or_default();
+    eventually("the job is about to start", || trace().contains("SOCK_SEQPACKET"));
+    keys.write_all(b"\x03").unwrap();
+    terminal.wait().unwrap();
+    assert!(trace().contains("+++ killed by SIGINT"), "{}", trace());
+}

@@ -35,11 +35,15 @@ pub struct Job {
     role: Role,
     catcher: Catcher,
     asked_to_stop: bool,
+    /// Caught while the job was being started, perhaps before it could share them.
+    early: std::vec::IntoIter<Caught>,
+    /// Once it is reaped, its id may be another process's.
+    ending: Option<Ending>,
 }
 
 impl Job {
     pub fn spawn(mut command: Command, setup: &Setup) -> io::Result<Self> {
-        let catcher = Catcher::install()?;
+        let mut catcher = Catcher::install()?;
         let (original, role) = (catcher.original, setup.role);
         // SAFETY: the closure only calls `sigaction` and `setsid`, which are async-signal-safe.
         unsafe {
@@ -62,7 +66,9 @@ impl Job {
             hold_entry(&mut command, entry);
         }
         let pid = command.spawn()?.id() as pid_t;
-        Ok(Self { pid, role, catcher, asked_to_stop: false })
+        let unshared = |caught: Caught| Caught { sender: caught.sender.or(Some(0)), ..caught };
+        let early = Vec::from_iter(std::iter::from_fn(|| catcher.next()).map(unshared)).into_iter();
+        Ok(Self { pid, role, catcher, asked_to_stop: false, early, ending: None })
     }
 
     pub fn id(&self) -> u32 {
@@ -72,7 +78,7 @@ impl Job {
     pub fn wait(&mut self, timeout: Duration) -> io::Result<Event> {
         let started = Instant::now();
         loop {
-            while let Some(caught) = self.catcher.next() {
+            while let Some(caught) = self.early.next().or_else(|| self.catcher.next()) {
                 self.pass_on(&caught);
                 if let Some(&(signal, _)) = SIGNALS.iter().find(|(_, number)| *number == caught.number)
                     && !self.catcher.original.ignore(caught.number)
@@ -80,8 +86,13 @@ impl Job {
                     return Ok(Event::Signal(signal));
                 }
             }
-            if let Some(ending) = self.collect()? {
+            if let Some(ending) = self.ending {
                 return Ok(Event::Ended(ending));
+            }
+            self.ending = self.collect()?;
+            // The signal that ended it may have reached us just now, and makes its end a cancellation.
+            if self.ending.is_some() {
+                continue;
             }
             match timeout.checked_sub(started.elapsed()) {
                 // Bounded, because the caller may have left SIGCHLD blocked.
@@ -92,7 +103,9 @@ impl Job {
     }
 
     pub fn kill(&self) {
-        send(self.pid, libc::SIGKILL);
+        if self.ending.is_none() {
+            send(self.pid, libc::SIGKILL);
+        }
     }
 
     fn pass_on(&mut self, caught: &Caught) {
@@ -112,7 +125,7 @@ impl Job {
             None if caught.number == libc::SIGHUP && leads_session() => false,
             None => caught.number != libc::SIGALRM && shares_group(),
         };
-        if !has_it_already {
+        if !has_it_already && self.ending.is_none() {
             send(self.pid, caught.number);
         }
     }
