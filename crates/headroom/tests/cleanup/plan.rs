@@ -171,3 +171,18 @@ fn a_recreated_directory_has_a_new_id() {
     site.completed("job", 1);
     assert_ne!(before["target_ids"], site.authorize()["target_ids"]);
 }
+
+#[cfg(unix)]
+#[test]
+fn a_role_that_links_lead_into_or_through_a_target_guards_it() {
+    use std::os::unix::fs::symlink;
+    let site = Site::new();
+    site.completed("old", 1);
+    symlink(site.scratch.dir("work/jobs/old/cache"), site.scratch.join("cache")).unwrap();
+    symlink(site.scratch.dir("elsewhere"), site.completed("passed", 1).join("output")).unwrap();
+    symlink(site.jobs(), site.scratch.join("alias")).unwrap();
+    let role =
+        |name: &str, path: &str| format!("[defaults.roles.{name}]\npath = '{}'\n", site.scratch.join(path).display());
+    site.configure(&(role("cache", "cache") + &role("output", "alias/passed/output")));
+    assert_eq!(column(&site.plan()["spared"], "reason"), ["holds-configured-directory"; 2]);
+}

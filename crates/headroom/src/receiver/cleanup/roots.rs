@@ -1,5 +1,6 @@
 //! Finds the real directories behind a policy's roots, and reads their markers.
 
+use std::collections::BTreeSet;
 use std::ffi::{CStr, CString, OsString};
 use std::fs;
 use std::io::{self, ErrorKind};
@@ -14,27 +15,28 @@ use crate::sys::tree::{self, Dir, Kind};
 /// Where a policy's roots really are.
 pub struct Layout<'a> {
     pub roots: Vec<(&'a CleanupRoot, Result<PathBuf, RootFault>)>,
-    /// Every role and root. A target that holds one is never removed.
+    /// The real path of every role and root, and of each directory on the way to one. A target that holds one
+    /// is never removed.
     configured: Vec<PathBuf>,
 }
 
 impl<'a> Layout<'a> {
+    /// Blocks if a role or root is on a hung mount: it might lead into a target, so nothing can be judged without it.
     pub fn resolve(policy: &'a CleanupPolicy, roles: Option<&[Place]>) -> Self {
-        let mut configured: Vec<PathBuf> = roles.into_iter().flatten().filter_map(places::directory).collect();
-        let written_roles = configured.clone();
+        let written_roles: Vec<_> = roles.into_iter().flatten().filter_map(places::directory).collect();
+        let written_roots: Vec<_> = policy.roots.iter().filter_map(|root| places::expand(&root.path)).collect();
+        let passed: BTreeSet<_> =
+            written_roles.iter().chain(&written_roots).flat_map(|path| path.ancestors()).collect();
+        let configured = passed.into_iter().filter_map(|path| fs::canonicalize(path).ok()).collect();
+        let real_roles: Vec<_> = written_roles.iter().filter_map(|role| fs::canonicalize(role).ok()).collect();
         let locate = |root: &CleanupRoot| {
             let written = places::expand(&root.path).ok_or(RootFault::Missing)?;
             let real = fs::canonicalize(&written).map_err(fault)?;
             match roles {
-                Some(_) if !is_in_a_role(&real, &written, &written_roles) => return Err(RootFault::OutsideRoles),
-                None if written.ancestors().any(Path::is_symlink) => return Err(RootFault::Linked),
-                _ => {}
+                Some(_) if !real_roles.iter().any(|role| real.starts_with(role)) => Err(RootFault::OutsideRoles),
+                None if written.ancestors().any(Path::is_symlink) => Err(RootFault::Linked),
+                _ => Ok(real),
             }
-            // The roles beneath it, as they were written, by their real paths.
-            let inner = written_roles.iter().filter_map(|role| role.strip_prefix(&written).ok());
-            configured.extend(inner.map(|rest| real.join(rest)));
-            configured.push(real.clone());
-            Ok(real)
         };
         let located: Vec<_> = policy.roots.iter().map(locate).collect();
         // Two sets of markers for one directory could contradict each other.
@@ -63,13 +65,6 @@ impl<'a> Layout<'a> {
             guarded,
         })
     }
-}
-
-/// Roles that the root is written beneath are tried first, so a hung one elsewhere is not touched.
-fn is_in_a_role(real: &Path, written: &Path, roles: &[PathBuf]) -> bool {
-    let (likely, others): (Vec<_>, Vec<_>) = roles.iter().partition(|role| written.starts_with(role));
-    let mut roles = likely.into_iter().chain(others);
-    roles.any(|role| fs::canonicalize(role).is_ok_and(|role| real.starts_with(role)))
 }
 
 /// Follows links to a directory, and opens it.

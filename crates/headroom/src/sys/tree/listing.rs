@@ -35,6 +35,7 @@ impl Listing {
         self.push_slot(name, kind, inode, None);
     }
 
+    #[cfg(unix)]
     pub fn push_with_facts(&mut self, name: &CStr, facts: Facts) {
         self.push_slot(name, facts.kind, facts.id.inode, Some(facts));
     }

@@ -143,8 +143,9 @@ fn a_hung_mount_holds_up_no_other_target() {
     assert_eq!(site.left(), ["stuck"]);
     site.headroom("why work").run().ok().says("1 mount was not entered");
 
-    site.configure_root(&point.join("jobs"), "");
+    site.configure(&format!("[defaults.roles.cache]\npath = '{}'", point.join("jobs").display()));
     site.headroom("cleanup plan").run().exits(3).says("did not finish");
+    site.configure_root(&point.join("jobs"), "");
     let result = site.headroom("check --json --timeout 4s --need workspace=1T").run().exits(1).result();
     assert_eq!(result["cleanup_investigation"]["status"], "bounded-partial");
     let mut request = crate::receiver::request(&site);
