@@ -69,8 +69,8 @@ pub struct DeletedFile {
 #[serde(deny_unknown_fields)]
 pub struct Breakdown {
     pub tree: Node,
-    /// Whether the directory is the top of its mount.
-    pub is_whole_mount: bool,
+    /// The top of the directory's mount, unless the directory is that.
+    pub mount_above: Option<Name>,
     pub is_cut_short: bool,
     pub unreadable_entries: u64,
     pub skipped_mounts: u64,

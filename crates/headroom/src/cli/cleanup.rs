@@ -10,18 +10,20 @@ use worker_headroom_core::cleanup::{Authorization, Proposal, Receipt, Target};
 use worker_headroom_core::config::Worker;
 use worker_headroom_core::units;
 
-use super::selection::{Selected, Selection};
+use super::selection::{self, Inputs, Selected, Selection};
 use super::{Globals, REFUSED, report_refusal};
 use crate::ops::check::Checker;
 use crate::ops::cleanup::{self, Observer, Wishes, refusal};
 use crate::ops::fleet::{self, Sessions};
 use crate::report::cleanup::{self as text, Progress};
 use crate::report::{console, json};
-use crate::{Refusal, clock};
+use crate::{Refusal, clock, configuration};
 
 const COMMAND: &str = "worker.cleanup";
 const PARTLY_DONE: u8 = 1;
 const LONGEST_LIFETIME: Duration = Duration::from_secs(24 * 3600);
+
+const TIMEOUT_HELP: &str = "How long the scan may take [default: scan.timeout, or 10m]";
 
 const EXAMPLES: &str = "Examples:
   headroom cleanup plan --show-names
@@ -54,6 +56,7 @@ enum Step {
 }
 
 #[derive(clap::Args)]
+#[command(mut_args = selection::for_scans(TIMEOUT_HELP))]
 struct PlanArgs {
     /// Propose only enough to free this much, longest-completed first
     #[arg(long, value_name = "SIZE", value_parser = units::parse_size)]
@@ -79,6 +82,7 @@ struct AuthorizeArgs {
 }
 
 #[derive(clap::Args)]
+#[command(mut_args = selection::for_one_scan(TIMEOUT_HELP))]
 struct ApplyArgs {
     /// What `cleanup authorize` printed, or - for stdin
     #[arg(long, value_name = "FILE")]
@@ -100,6 +104,7 @@ pub fn execute(args: Args, globals: Globals) -> Result<u8, Refusal> {
 
 fn plan(args: &PlanArgs, globals: Globals) -> Result<u8, Refusal> {
     let Selected { workers, is_fleet, inputs } = args.selection.load(&[])?;
+    ensure_configured(&inputs)?;
     let wishes = Wishes { goal: args.free, with_names: args.show_names && !globals.json };
     let mut checkers: Vec<_> =
         workers.into_iter().map(|worker| Checker::new(hurried(worker, &args.selection))).collect();
@@ -110,7 +115,7 @@ fn plan(args: &PlanArgs, globals: Globals) -> Result<u8, Refusal> {
         inputs.ensure_unchanged()?;
         Ok(match globals.json {
             true => json::envelope(COMMAND, &plan.proposal),
-            false => text::plan(&plan, wishes.with_names, clock::now_ms()),
+            false => text::plan(&checker.worker, &plan, wishes.with_names, clock::now_ms(), console::width()),
         })
     };
     let mut status = 0;
@@ -123,6 +128,13 @@ fn plan(args: &PlanArgs, globals: Globals) -> Result<u8, Refusal> {
     };
     let _ = fleet::sweep(&mut checkers, args.selection.parallel, Sessions::Close, plan_one, print);
     Ok(status)
+}
+
+fn ensure_configured(inputs: &Inputs) -> Result<(), Refusal> {
+    if inputs.is_empty() {
+        return Err(refusal("there is no headroom.toml, and so no cleanup policy").then(configuration::HOW_TO_NAME_ONE));
+    }
+    Ok(())
 }
 
 /// `--timeout` also bounds the scan.
@@ -168,6 +180,7 @@ fn confirm(question: &str, stdin_is_spent: bool) -> bool {
 fn apply(args: &ApplyArgs, globals: Globals) -> Result<u8, Refusal> {
     let (worker, inputs) = args.selection.load_one(&[])?;
     cleanup::ensure_local(&worker)?;
+    ensure_configured(&inputs)?;
     let document = read_document(&args.authorization, "authorization", Authorization::LIMIT)?;
     let authorization = Authorization::decode(&document).map_err(|invalid| {
         refusal(format!("the authorization is not valid: {invalid}"))

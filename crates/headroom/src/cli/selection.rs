@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
+use clap::Arg;
 use worker_headroom_core::config::{Amount, Margin, Need, Overrides, Worker};
 use worker_headroom_core::{Identity, units};
 
@@ -79,6 +80,26 @@ pub struct Selection {
     /// litai's worker catalog [default: where litai keeps it]
     #[arg(long, value_name = "FILE", requires = "health_config", help_heading = WORKERS)]
     pub worker_config: Option<PathBuf>,
+}
+
+/// Fits the help of these flags to a command that scans: it decides nothing, and `timeout` is the scan's.
+pub fn for_scans(timeout: &'static str) -> impl Fn(Arg) -> Arg {
+    move |flag| match flag.get_id().as_str() {
+        "timeout" => flag.help(timeout),
+        "reserve" | "warn" | "pressure" | "require_quota" => flag.hide(true),
+        _ if flag.get_help_heading() == Some(DEMAND) => flag.hide(true),
+        _ => flag,
+    }
+}
+
+/// The same for one that takes a single worker.
+pub fn for_one_scan(timeout: &'static str) -> impl Fn(Arg) -> Arg {
+    move |flag| match flag.get_id().as_str() {
+        "all" | "parallel" => flag.hide(true),
+        "worker" => flag.help("A configured worker"),
+        "ssh" => flag.help("A worker at USER@HOST:PORT or any part of it"),
+        _ => for_scans(timeout)(flag),
+    }
 }
 
 fn parse_parallel(text: &str) -> Result<usize, &'static str> {

@@ -8,11 +8,11 @@ use worker_headroom_core::units;
 
 use super::Globals;
 use super::cleanup::deliver;
-use super::selection::Selection;
+use super::selection::{self, Selection};
 use crate::Refusal;
 use crate::ops::why;
 use crate::report::cleanup::Progress;
-use crate::report::{self, json};
+use crate::report::{self, console, json};
 
 const EXAMPLES: &str = "Examples:
   headroom why /srv/ci
@@ -23,9 +23,9 @@ const EXAMPLES: &str = "Examples:
 const SCAN_TIME: Duration = Duration::from_secs(600);
 
 #[derive(clap::Args)]
-#[command(after_help = EXAMPLES)]
+#[command(after_help = EXAMPLES, mut_args = selection::for_one_scan("How long the walk may take [default: 10m]"))]
 pub struct Args {
-    /// A directory on the worker, or a configured role
+    /// A directory on the worker, or a role that check names
     #[arg(default_value = ".")]
     path: String,
     /// Count files and directories, not bytes
@@ -42,7 +42,11 @@ pub struct Args {
 }
 
 pub fn execute(args: Args, globals: Globals) -> Result<u8, Refusal> {
-    let (worker, _) = args.selection.load_one(std::slice::from_ref(&args.path))?;
+    // The default roles, which `check` names in its advice, exist only while no path is given.
+    let (mut worker, _) = args.selection.load_one(&[])?;
+    if !worker.roles.iter().any(|role| role.alias.as_str() == args.path) {
+        (worker, _) = args.selection.load_one(std::slice::from_ref(&args.path))?;
+    }
     let role = role_named(&worker, &args.path)?;
     let request = BreakdownRequest {
         place: role.place.clone(),
@@ -57,7 +61,7 @@ pub fn execute(args: Args, globals: Globals) -> Result<u8, Refusal> {
     deliver(&if globals.json {
         json::envelope("why", report::why::result(&worker.id, &account, args.inodes))
     } else {
-        report::why::text(&worker.id, &args.path, &account, args.inodes)
+        report::why::text(&worker, role, &account, args.inodes, &args.selection.worker_flags(), console::width())
     })
 }
 

@@ -49,6 +49,11 @@ impl Inputs {
         Ok(self.keep(location, limit, bytes))
     }
 
+    /// Whether no file was found.
+    pub fn is_empty(&self) -> bool {
+        self.files.is_empty()
+    }
+
     /// Refuses if a file is no longer what was read.
     pub fn ensure_unchanged(&self) -> Result<(), Refusal> {
         match self.files.iter().find(|(location, limit, bytes)| self.fetch(location, *limit).as_ref() != Ok(bytes)) {

@@ -15,7 +15,8 @@ pub use self::files::{Inputs, TASKS};
 use crate::{Refusal, sys};
 
 /// The next step when a command needs a `headroom.toml`, and none was found.
-const HOW_TO_NAME_ONE: &str = "Name one with --config or HEADROOM_CONFIG: ./headroom.toml is not read unless named.";
+pub const HOW_TO_NAME_ONE: &str =
+    "Name one with --config or HEADROOM_CONFIG: ./headroom.toml is not read unless named.";
 /// How long a configuration file may take to read.
 const USUAL_PATIENCE: Duration = Duration::from_secs(5);
 /// A very short `--timeout` must not make a helper's slow start look like a hang.

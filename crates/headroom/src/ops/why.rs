@@ -32,7 +32,10 @@ pub fn account(
     progress: &mut dyn FnMut(u64),
 ) -> Result<Account, Refusal> {
     let mut checker = Checker::new(Worker { cleanup: None, pressure: None, ..worker.clone() });
-    let breakdown = match ask(&mut checker.connection, Request::Why(request), progress).map_err(lost)?.pop() {
+    let breakdown = match ask(&mut checker.connection, Request::Why(request), progress)
+        .map_err(|failure| lost(worker, failure))?
+        .pop()
+    {
         Some(Reply::Breakdown(breakdown)) => *breakdown,
         Some(Reply::Unopened(fault)) => {
             let message = format!("the path {} on {}", fault.explanation(), worker.id);
@@ -43,7 +46,7 @@ pub fn account(
         _ => return Err(refusal(format!("the path does not answer on {}", worker.id)).then("Its mount may be hung.")),
     };
     let checked = checker.check(None, 0)?;
-    checked.failure.map_or(Ok(()), |failure| Err(lost(failure)))?;
+    checked.failure.map_or(Ok(()), |failure| Err(lost(worker, failure)))?;
     let verdict = checked.verdict;
     let sample = verdict.observation.samples.iter().find(|sample| sample.role == role.alias);
     let mut limits = verdict.budgets;
@@ -79,6 +82,6 @@ fn refusal(message: String) -> Refusal {
     Refusal::new("why.unavailable", message)
 }
 
-fn lost(failure: Failure) -> Refusal {
-    refusal(format!("the worker is {}: {}", failure.status, failure.cause)).after(failure)
+fn lost(worker: &Worker, failure: Failure) -> Refusal {
+    refusal(format!("{} could not be scanned ({}): {}", worker.id, failure.status, failure.cause)).after(failure)
 }

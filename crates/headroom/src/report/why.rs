@@ -3,34 +3,58 @@
 use serde_json::{Value, json};
 use worker_headroom_core::capacity::Budget;
 use worker_headroom_core::cleanup::{Breakdown, Extent, Node};
+use worker_headroom_core::config::{Role, Worker};
 use worker_headroom_core::leases::Listed;
 use worker_headroom_core::units::{format_bytes, format_count};
 use worker_headroom_core::{Alias, Health, LimitKind};
 
 use super::cleanup::counted;
-use super::text::{BOLD, DIM, bar, health_style, limit_name, paint, printable};
+use super::text::{BOLD, DIM, WorkerFlags, bar, health_style, inodes, limit_name, paint, printable, wrap};
 use crate::ops::why::Account;
 
-const BAR_CELLS: usize = 20;
+/// The bars take a quarter of a terminal, up to this.
+const MOST_BAR_CELLS: usize = 20;
 const MOST_HOLDERS: usize = 10;
 
-/// The report on the directory that the user called `label`.
-pub fn text(worker: &Alias, label: &str, account: &Account, by_inodes: bool) -> String {
-    let mut page = Page { lines: Vec::new(), by_inodes };
+/// The report on a role's directory, fitted to `width` columns.
+pub fn text(
+    worker: &Worker,
+    role: &Role,
+    account: &Account,
+    by_inodes: bool,
+    flags: &WorkerFlags,
+    width: Option<usize>,
+) -> String {
+    let bar_cells = width.map_or(MOST_BAR_CELLS, |width| MOST_BAR_CELLS.min(width / 4));
+    let mut page = Page { lines: Vec::new(), by_inodes, bar_cells };
+    let label = role.typed.as_ref().map_or_else(|| format!("The role {}", role.alias), printable);
     let Breakdown { tree, .. } = &account.breakdown;
-    let (bytes, inodes) = (format_bytes(tree.extent.bytes), format_count(tree.extent.inodes));
-    page.heading(format!("{} on {worker} holds {bytes} in {inodes} inodes", printable(label)));
+    let (bytes, inodes) = (format_bytes(tree.extent.bytes), inodes(tree.extent.inodes));
+    page.heading(format!("{label} on {} holds {bytes} in {inodes}", worker.id));
     page.children(tree, tree.extent, 0);
     page.gaps(&account.breakdown);
     page.filesystem(&account.breakdown);
     page.limits(account);
     page.reservations(account.reservations.as_deref());
-    page.lines.join("\n") + "\n"
+    if let Some(mount) = mount_worth_a_look(&account.breakdown, by_inodes) {
+        let command = if by_inodes { "why --inodes" } else { "why" };
+        let step = flags.suggest(worker, command, Some(&String::from_utf8_lossy(mount)), "covers the whole mount");
+        page.lines.push(format!("\n{} Most of the use is elsewhere. {step}", paint(BOLD, "Next:")));
+    }
+    wrap(page.lines.join("\n") + "\n", width)
+}
+
+/// The mount point, if a finished walk left most of the filesystem's use unexplained.
+fn mount_worth_a_look(breakdown: &Breakdown, by_inodes: bool) -> Option<&[u8]> {
+    let used = if by_inodes { breakdown.used_inodes? } else { breakdown.used_bytes };
+    let is_elsewhere = !breakdown.is_cut_short && breakdown.unexplained().amount(by_inodes) > used / 2;
+    breakdown.mount_above.as_ref().filter(|_| is_elsewhere).map(|mount| &mount.0[..])
 }
 
 struct Page {
     lines: Vec<String>,
     by_inodes: bool,
+    bar_cells: usize,
 }
 
 impl Page {
@@ -57,7 +81,7 @@ impl Page {
                 break;
             }
             let (indent, slash) = ("  ".repeat(level), if node.is_directory { "/" } else { "" });
-            let bar = bar(amount, 0, whole_amount, BAR_CELLS);
+            let bar = bar(amount, 0, whole_amount, self.bar_cells);
             let bar = if level == 0 { bar } else { paint(DIM, bar) };
             self.row(node.extent, format!("{bar}  {indent}{}{slash}", printable(&node.name.0)));
             self.children(node, whole, level + 1);
@@ -79,7 +103,7 @@ impl Page {
     fn filesystem(&mut self, breakdown: &Breakdown) {
         let [used, total, available] = [breakdown.used_bytes, breakdown.total_bytes, breakdown.available_bytes];
         self.heading(match breakdown.used_inodes {
-            Some(inodes) if self.by_inodes => format!("Its filesystem uses {} inodes", format_count(inodes)),
+            Some(count) if self.by_inodes => format!("Its filesystem uses {}", inodes(count)),
             None if self.by_inodes => "Its filesystem does not count inodes".into(),
             _ => {
                 let [used, total, available] = [used, total, available].map(format_bytes);
@@ -100,7 +124,7 @@ impl Page {
                 format!("in deleted files held open by {}", counted(others.len(), "other process", "other processes")),
             );
         }
-        let likely = match breakdown.is_whole_mount {
+        let likely = match breakdown.mount_above.is_none() {
             true => "metadata, snapshots, or files hidden beneath a mount",
             false => "outside this directory, or metadata and snapshots",
         };

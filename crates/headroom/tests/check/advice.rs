@@ -59,3 +59,48 @@ fn an_output_files_name_implies_its_format() {
     check(&["x.prom", "--json"]).exits(3).says("a .prom file holds metrics");
     assert!(!scratch.join("x.prom").exists());
 }
+
+#[test]
+fn why_knows_the_default_roles() {
+    let scratch = Scratch::new();
+    scratch.write("only-here", "x");
+    let report = scratch.headroom().args(WARN).run().ok();
+    paste(&scratch, &report).ok().says("The role ");
+    scratch.headroom().args(["why", "workspace"]).run().ok().says("only-here");
+}
+
+#[test]
+fn why_on_a_corner_of_a_filesystem_points_at_the_mount() {
+    let scratch = Scratch::new();
+    let empty = scratch.dir("empty").canonicalize().unwrap();
+    let ran = scratch.headroom().args(["why", "empty"]).run().ok().says("in 1 inode\n").says("covers the whole mount");
+    let mount = ran.stdout.split('`').nth(1).unwrap().strip_prefix("headroom why ").unwrap();
+    let listed = scratch.command("df").arg("-P").arg(&empty).run().ok().stdout;
+    assert_eq!(listed.split_whitespace().last(), Some(mount));
+}
+
+#[test]
+fn a_remote_cleanup_is_planned_for_that_worker_and_applied_on_it() {
+    let scratch = Scratch::new();
+    let done = scratch.write("jobs/old/.done", "x");
+    let (role, root) = (scratch.path(), done.ancestors().nth(2).unwrap());
+    let workers =
+        format!("workers.far = {{ exec = ['env'], receiver = {HEADROOM:?} }}\nworkers.dead.exec = ['false']\n");
+    let defaults = format!("roles.w.path = {role:?}\ncleanup.j = {{ path = {root:?}, completed = ['.done'] }}");
+    scratch.write("empty.toml", format!("{workers}[defaults]\n{defaults}"));
+    let report = scratch.headroom().args(WARN).arg("--worker=far").run().says("`headroom cleanup plan --worker far`");
+    paste(&scratch, &report).ok().says("on the worker itself").omits("authorize --plan");
+    scratch.headroom().args(["cleanup", "plan", "--worker=dead"]).run().exits(3).says("dead could not be scanned");
+}
+
+#[test]
+fn a_plan_with_no_configuration_says_how_to_name_one() {
+    let scratch = Scratch::new();
+    scratch.write("headroom.toml", "");
+    let ran = scratch.headroom().env_remove("HEADROOM_CONFIG").args(["cleanup", "plan"]).run().exits(3);
+    // The machine may have a file of its own.
+    let has_own = ["/etc", "/usr/local/etc"].iter().any(|etc| {
+        ["headroom.toml", "headroom/headroom.toml"].iter().any(|name| std::path::Path::new(etc).join(name).exists())
+    });
+    assert_eq!(ran.stderr.contains("./headroom.toml is not read unless named"), !has_own, "{ran:?}");
+}

@@ -6,6 +6,17 @@ fn visit(command: &clap::Command, path: &str, each: &mut impl FnMut(&clap::Comma
 }
 
 #[test]
+fn commands_that_scan_offer_only_flags_that_matter_to_a_scan() {
+    use crate::support::{Run, Scratch};
+    let help = |words: &str| Scratch::new().headroom().args(words.split(' ')).arg("--help").run().ok();
+    for command in ["why", "cleanup plan", "cleanup apply"] {
+        help(command).omits("--need").omits("--pressure").omits("default: 5s").says("10m]");
+    }
+    help("why").omits("--all");
+    help("cleanup plan").says("--all");
+}
+
+#[test]
 fn every_command_has_a_description_and_an_example() {
     worker_headroom::command().debug_assert();
     let mut lacking = Vec::new();

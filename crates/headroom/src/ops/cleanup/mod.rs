@@ -101,5 +101,5 @@ pub fn ask(
 
 /// The refusal for an exchange that failed.
 fn lost(worker: &Alias, failure: Failure) -> Refusal {
-    refusal(format!("the scan of {worker} is {}: {}", failure.status, failure.cause)).after(failure)
+    refusal(format!("{worker} could not be scanned ({}): {}", failure.status, failure.cause)).after(failure)
 }

@@ -33,7 +33,7 @@ pub fn measure(
     let (facts, space) = (dir.facts().map_err(roots::fault)?, dir.space().map_err(roots::fault)?);
     emit(Reply::Progress(0));
     let survey = open_files::survey(&[&path]);
-    let is_whole_mount = is_top_of_mount(&path);
+    let mount_above = path.ancestors().find(|above| is_top_of_mount(above)).filter(|&top| top != path);
     let top = Arc::new(Branch::new(request, None, c"", facts.allocated));
     let sizer = Sizer {
         top: Place::top(Arc::new(dir), facts.id, top.clone()),
@@ -46,7 +46,7 @@ pub fn measure(
     Walker::fitted(&sizer.top.dir).walk(&sizer, 1, &mut || emit(Reply::Progress(sizer.budget.spent())));
     Ok(Breakdown {
         tree: top.finish(),
-        is_whole_mount,
+        mount_above: mount_above.map(|top| Name(top.as_os_str().as_encoded_bytes().into())),
         is_cut_short: sizer.is_cut_short.load(Relaxed),
         unreadable_entries: sizer.unreadable.load(Relaxed),
         skipped_mounts: sizer.mounts.load(Relaxed),

@@ -6,15 +6,16 @@ mod receipts;
 
 use worker_headroom_core::Identity;
 use worker_headroom_core::cleanup::{ActiveUse, Investigation, InvestigationStatus, Standing, Target};
+use worker_headroom_core::config::Worker;
 use worker_headroom_core::units::format_bytes;
 
 pub use self::plan::{confirmation, plan};
 pub use self::progress::Progress;
 pub use self::receipts::{outcome_line, receipt_line};
-use super::text::printable;
+use super::text::{WorkerFlags, printable};
 
 /// The lines that `check` prints about its automatic scan, without indent or newline.
-pub fn investigation_lines(investigation: &Investigation) -> Vec<String> {
+pub fn investigation_lines(worker: &Worker, investigation: &Investigation, flags: &WorkerFlags) -> Vec<String> {
     match investigation.status {
         InvestigationStatus::NotRequired | InvestigationStatus::NotConfigured => return Vec::new(),
         status if !status.has_scanned() => return vec![format!("Cleanup scan: {status}.")],
@@ -26,7 +27,8 @@ pub fn investigation_lines(investigation: &Investigation) -> Vec<String> {
         (members().count() > 0).then(|| format!("{} {word} ({})", members().count(), format_bytes(bytes)))
     };
     let completed = group(ActiveUse::Inactive, "completed");
-    let next_step = completed.as_ref().map(|_| "`headroom cleanup plan` proposes the completed ones.".into());
+    let next_step =
+        completed.as_ref().map(|_| flags.suggest(worker, "cleanup plan", None, "proposes the completed ones"));
     let groups = [completed, group(ActiveUse::Active, "active"), group(ActiveUse::Uncertain, "uncertain")];
     let groups: Vec<_> = groups.into_iter().flatten().collect();
     let found = if groups.is_empty() { "no targets".into() } else { groups.join(", ") };

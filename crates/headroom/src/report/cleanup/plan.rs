@@ -5,23 +5,34 @@ use std::time::Duration;
 
 use worker_headroom_core::Health;
 use worker_headroom_core::cleanup::{InvestigationStatus, Proposal, Standing, Target};
+use worker_headroom_core::config::{Route, Worker};
 use worker_headroom_core::units::{format_bytes, format_count};
 
 use super::{label, reason, targets};
 use crate::ops::cleanup::Plan;
-use crate::report::text::{BOLD, DIM, health_style, paint, printable};
+use crate::report::text::{BOLD, DIM, health_style, paint, printable, wrap};
 
 /// Beyond this many, spared targets are counted by reason unless names were asked for.
 const MOST_SPARED_ROWS: usize = 30;
+/// A narrower terminal shows no count of entries.
+const WIDTH_FOR_ENTRIES: usize = 80;
 
-pub fn plan(Plan { proposal, scan }: &Plan, with_names: bool, now_ms: u64) -> String {
+/// A plan, fitted to `width` columns.
+pub fn plan(
+    worker: &Worker,
+    Plan { proposal, scan }: &Plan,
+    with_names: bool,
+    now_ms: u64,
+    width: Option<usize>,
+) -> String {
+    let with_entries = width.is_none_or(|width| width >= WIDTH_FOR_ENTRIES);
     let (mut chosen, mut spared): (Vec<&Target>, Vec<&Target>) =
         scan.targets.iter().partition(|target| target.standing == Standing::Completed);
     chosen.sort_by_key(|target| (target.completed_at_ms, &target.name));
     spared.sort_by_key(|target| (target.standing, &target.root, &target.name));
 
     let mut lines = vec![paint(BOLD, format!("Cleanup plan for {}: {}", proposal.worker_id, extent(proposal)))];
-    lines.extend(chosen.iter().map(|target| chosen_row(target, with_names, now_ms)));
+    lines.extend(chosen.iter().map(|target| chosen_row(target, with_names, with_entries, now_ms)));
     lines.extend(recoveries(proposal));
     if !spared.is_empty() {
         lines.push(paint(BOLD, format!("Spared: {}", targets(spared.len()))));
@@ -30,12 +41,13 @@ pub fn plan(Plan { proposal, scan }: &Plan, with_names: bool, now_ms: u64) -> St
     lines.extend(cautions(proposal).into_iter().map(|caution| paint(health_style(Health::Warning), caution)));
     lines.push("Deletion is not authorized, and nothing was changed.".into());
     if !chosen.is_empty() {
-        lines.push(paint(
-            DIM,
-            "To go on, save this plan with --json and give it to `headroom cleanup authorize --plan`.",
-        ));
+        let next_step = match worker.route {
+            Route::Local => "To go on, save this plan with --json and give it to `headroom cleanup authorize --plan`.",
+            _ => "Deletion is local only. To go on, run cleanup plan, authorize and apply on the worker itself.",
+        };
+        lines.push(paint(DIM, next_step));
     }
-    lines.join("\n") + "\n"
+    wrap(lines.join("\n") + "\n", width)
 }
 
 /// What `authorize` shows before it asks.
@@ -52,10 +64,11 @@ fn extent(proposal: &Proposal) -> String {
     }
 }
 
-fn chosen_row(target: &Target, with_name: bool, now_ms: u64) -> String {
+fn chosen_row(target: &Target, with_name: bool, with_entries: bool, now_ms: u64) -> String {
     let age = target.completed_at_ms.map(|then| format!("done {} ago", age(now_ms.saturating_sub(then) / 1000)));
-    let (bytes, entries) = (format_bytes(target.bytes), format_count(target.entries));
-    format!("  {bytes:>9}  {entries:>5} entries  {:<15}  {}", age.unwrap_or_default(), label(target, with_name))
+    let bytes = format_bytes(target.bytes);
+    let entries = if with_entries { format!("{:>5} entries  ", format_count(target.entries)) } else { String::new() };
+    format!("  {bytes:>9}  {entries}{:<15}  {}", age.unwrap_or_default(), label(target, with_name))
 }
 
 fn age(seconds: u64) -> String {

@@ -39,7 +39,7 @@ pub fn report_with(worker: &Worker, checked: &Checked, flags: &WorkerFlags, widt
         limits::table(worker, &verdict.budgets, width),
         notes,
         pressure::lines(verdict.pressure.as_deref().unwrap_or_default()),
-        cleanup::investigation_lines(&checked.investigation),
+        cleanup::investigation_lines(worker, &checked.investigation, flags),
     ];
     let mut text = format!("{}  {name}{summary}\n", paint(style, word));
     for section in sections.iter().filter(|section| !section.is_empty()) {
