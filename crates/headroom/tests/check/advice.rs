@@ -104,3 +104,11 @@ fn a_plan_with_no_configuration_says_how_to_name_one() {
     });
     assert_eq!(ran.stderr.contains("./headroom.toml is not read unless named"), !has_own, "{ran:?}");
 }
+
+#[test]
+fn an_unreadable_ledger_is_not_called_a_quota() {
+    let scratch = Scratch::new();
+    let mut check = scratch.headroom();
+    check.env("HEADROOM_LEASE_DIR", scratch.write("not-a-directory", "")).args(["check", "--reserve=0", "--need=.=1"]);
+    check.run().exits(2).says(".: reservations could not be read").omits(": a quota").says("HEADROOM_LEASE_DIR");
+}

@@ -151,6 +151,9 @@ fn gap(worker: &Worker, verdict: &Verdict, finding: &Finding) -> String {
     let is_directory = |role| worker.capacity.role(role).is_some_and(|role| role.kind.is_directory());
     let problem = match (finding.resource, fault(verdict, &finding.roles), status) {
         (Resource::Observation, ..) => return format!("the evidence cannot be used ({})", finding.reason),
+        (Resource::Quota | Resource::QuotaInodes, _, Some(status)) if lacks_reservations(verdict, finding) => {
+            return format!("{roles}: reservations could not be read ({status})");
+        }
         (_, _, None) => return format!("{roles}: the figures disagree ({})", finding.reason),
         (Resource::Bytes, Some(fault), _) => describe_fault(fault),
         (Resource::Bytes, _, Some(Status::TimedOut)) => "no answer by the deadline",
@@ -162,6 +165,13 @@ fn gap(worker: &Worker, verdict: &Verdict, finding: &Finding) -> String {
         (_, _, Some(status)) => return format!("{roles}: not measured ({status})"),
     };
     format!("{roles}: {problem}")
+}
+
+/// Reservations travel as a quota domain, so a finding about a quota may be about them.
+fn lacks_reservations(verdict: &Verdict, finding: &Finding) -> bool {
+    let samples = verdict.observation.samples.iter().filter(|sample| finding.roles.contains(&sample.role));
+    let mut quotas = samples.flat_map(|sample| &sample.quotas);
+    ledger_failed(verdict) && quotas.any(|quota| quota.domain.is_reserved() && !quota.available_bytes.is_known())
 }
 
 fn describe_fault(fault: Fault) -> &'static str {
