@@ -112,6 +112,8 @@ pub struct Baseline {
     /// An index into [`Record::needs`].
     pub need: usize,
     pub usage: Quantity,
+    /// In milliseconds since 1970. A file last modified before this was moved in, for all we know.
+    pub taken_at_ms: u64,
     /// The bytes available in the pool at admission, if a clone there could grow the directory and use none.
     pub pool_available: Option<u64>,
 }

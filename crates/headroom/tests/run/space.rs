@@ -326,3 +326,19 @@ fn a_nested_job_draws_only_on_what_the_outer_one_has_left() {
         neighbour.finish().ok();
     }
 }
+
+#[test]
+#[ignore = "system test"]
+fn a_file_that_is_moved_in_is_not_credited() {
+    let site = Site::on_tmpfs();
+    site.scratch
+        .command("sh")
+        .args(["-c", "head -c 30M /dev/zero >work/cached; touch -d yesterday work/cached"])
+        .run()
+        .ok();
+    let own = site.dir("own");
+    let mut job = Job::start(&mut site.headroom_in(&["run"], &own, 60));
+    job.obey("mv work/cached work/own");
+    job.write(&own.join("output"), 20);
+    assert!(site.is_busy_for(11) && !site.is_busy_for(9));
+}

@@ -3,7 +3,7 @@
 use std::fs;
 
 use crate::site::{Job, Site};
-use crate::support::Run;
+use crate::support::{HEADROOM, Run};
 
 /// A site with the completed target `jobs/old`.
 fn site_with_target() -> Site {
@@ -46,4 +46,35 @@ fn a_job_keeps_both_ends_of_the_links_to_its_directory() {
         assert!(is_reserved(&site), "{path}");
         job.finish().ok();
     }
+}
+
+#[test]
+#[ignore = "system test"]
+fn a_job_in_another_container_keeps_the_target_that_holds_its_volume() {
+    let site = site_with_target();
+    site.dir("jobs/old/volume");
+    site.scratch.dir("builds");
+    // It sees the ledger, and neither the job's processes nor its mounts.
+    let cleanup = |words: &[&str]| {
+        let mut command = site.scratch.command("unshare");
+        command.args(["--pid", "--fork", "--mount-proc", HEADROOM, "cleanup"]).args(words);
+        command.env("HEADROOM_CONFIG", site.scratch.join("cleanup.toml"));
+        command
+    };
+    let plan = cleanup(&["plan", "--json"]).run().ok().stdout;
+    let authorization = cleanup(&["authorize", "--plan=-", "--yes"]).run_with(plan).ok().stdout;
+    let mut container = site.scratch.command("unshare");
+    container.args([
+        "--mount",
+        "sh",
+        "-c",
+        r#"mount --bind work/jobs/old/volume builds && exec "$0" run "$@""#,
+        HEADROOM,
+    ]);
+    let job = Job::start(container.args(site.needs(&site.scratch.join("builds"), 1)));
+    assert_eq!(cleanup(&["plan", "--json"]).run().ok().result()["spared"][0]["reason"], "reserved");
+    cleanup(&["apply", "--authorization=-"]).run_with(authorization.clone()).exits(3).says("reservation");
+    job.finish().ok();
+    cleanup(&["apply", "--authorization=-"]).run_with(authorization).ok();
+    assert!(!site.root.join("jobs/old").exists());
 }

@@ -15,7 +15,7 @@ use super::scanner::{self, Examination, Findings, Scanner};
 use super::uses::Uses;
 use super::walk::Walker;
 use super::{lock, tool};
-use crate::receiver::ledger::{self, ClaimError};
+use crate::receiver::ledger::{self, Claim, ClaimError};
 use crate::sys::interrupt;
 use crate::sys::tree::{self, Dir, Kind, Listing};
 
@@ -91,13 +91,13 @@ impl<'a> Applier<'a> {
         let doomed_name = target.name.as_ref().and_then(|name| CString::new(name.0.as_slice()).ok());
         let name = doomed_name.as_deref().ok_or(Obstacle::Moved)?;
         let doomed = open_target(root, name, target).ok_or(Obstacle::Moved)?;
-        let _claim = ledger::claim(scanner::directory_id(doomed.id)).map_err(|error| match error {
+        let claim = ledger::claim(scanner::directory_id(doomed.id)).map_err(|error| match error {
             ClaimError::Reserved => Obstacle::Ineligible(Standing::Reserved),
             ClaimError::Unusable => Obstacle::Ineligible(Standing::ReservationsUnknown),
         })?;
         let walker = *self.walker.get_or_insert_with(|| Walker::fitted(&root.dir));
         let present =
-            self.rescan(root, name, walker).filter(|present| present.id == target.id).ok_or(Obstacle::Moved)?;
+            self.rescan(root, name, &claim, walker).filter(|present| present.id == target.id).ok_or(Obstacle::Moved)?;
         if present.standing != Standing::Completed {
             return Err(Obstacle::Ineligible(present.standing).into());
         }
@@ -105,7 +105,7 @@ impl<'a> Applier<'a> {
             return Err(obstacle.into());
         }
         match &root.policy.command {
-            Some(argv) => self.run_tool(argv, doomed, target, walker),
+            Some(argv) => self.run_tool(argv, doomed, target, &claim, walker),
             None => match remover::remove(doomed, walker, &|| interrupt::requested().is_some(), progress) {
                 (_, Ok(())) => Ok(()),
                 (0, Err(obstacle)) => Err(obstacle.into()),
@@ -119,6 +119,7 @@ impl<'a> Applier<'a> {
         argv: &[String],
         doomed: Doomed<'_>,
         target: &Target,
+        claim: &Claim,
         walker: Walker,
     ) -> Result<(), Setback> {
         let Doomed { root, name, dir, id } = doomed;
@@ -132,7 +133,7 @@ impl<'a> Applier<'a> {
         let ran = tool::run(argv, &path, Instant::now() + allowed);
         let status = if root.dir.facts_of(name).is_err_and(|error| error.kind() == ErrorKind::NotFound) {
             Removal::Removed
-        } else if self.rescan(root, name, walker).is_some_and(|left| target.is_unchanged_in(&left)) {
+        } else if self.rescan(root, name, claim, walker).is_some_and(|left| target.is_unchanged_in(&left)) {
             Removal::Spared
         } else {
             Removal::PartlyRemoved
@@ -146,7 +147,7 @@ impl<'a> Applier<'a> {
     }
 
     /// Judges one claimed child of a root afresh.
-    fn rescan(&mut self, root: &Root<'_>, name: &CStr, walker: Walker) -> Option<Target> {
+    fn rescan(&mut self, root: &Root<'_>, name: &CStr, claim: &Claim, walker: Walker) -> Option<Target> {
         self.survey.take_if(|(expiry, _)| Instant::now() > *expiry);
         let (_, uses) = self.survey.get_or_insert_with(|| {
             let started = Instant::now();
@@ -160,8 +161,7 @@ impl<'a> Applier<'a> {
             maximum_depth: self.policy.maximum_depth,
             budget: Budget::new(deadline, self.policy.maximum_entries),
             uses,
-            // The claim has settled that.
-            is_reserved: &|_| Some(false),
+            is_reserved: &|directory| Some(claim.in_use.contains(directory)),
             findings: Findings::default(),
         };
         let mut children = Listing::default();

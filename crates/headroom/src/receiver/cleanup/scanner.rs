@@ -121,6 +121,10 @@ impl<'a> Scanner<'a> {
 
     /// Counts a directory, and says whether the depth budget allows listing it.
     fn weigh_directory(&self, tally: &Tally<'_>, name: &CStr, depth: u64, facts: &Facts) -> bool {
+        // A job that came through a bind mount knows nothing of the directories above it.
+        if depth > 0 && (self.examination.is_reserved)(directory_id(facts.id)) == Some(true) {
+            tally.note(|signs| signs.is_reserved = Some(true));
+        }
         let mut count = Count::default();
         self.weigh(tally, &mut count, name, depth, facts);
         tally.add(count);

@@ -34,6 +34,8 @@ pub fn in_use() -> Result<InUse, Unusable> {
 #[derive(Debug)]
 pub struct Claim {
     _file: Published,
+    /// As it was once the claim stood.
+    pub in_use: InUse,
 }
 
 #[derive(Debug)]
@@ -60,5 +62,6 @@ pub fn claim(target: DirectoryId) -> Result<Claim, ClaimError> {
     let id = seat::fresh_id()?;
     let file = Published::new(&book, id, FileName::Claim(id, target), &[])?;
     book.refresh(deadline)?;
-    if InUse::of(&book).contains(target) { Err(ClaimError::Reserved) } else { Ok(Claim { _file: file }) }
+    let in_use = InUse::of(&book);
+    if in_use.contains(target) { Err(ClaimError::Reserved) } else { Ok(Claim { _file: file, in_use }) }
 }

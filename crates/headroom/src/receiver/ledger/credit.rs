@@ -18,6 +18,8 @@ use crate::{clock, sys};
 
 /// The longest that a job's start waits for a baseline.
 const EARLY_TIME: Duration = Duration::from_secs(2);
+/// File times come from a clock that may be a tick behind.
+const CLOCK_TICK_MS: u64 = 20;
 /// The longest that a baseline is measured for beside a running job.
 pub const LATE_BASELINE_TIME: Duration = Duration::from_secs(5);
 
@@ -40,7 +42,8 @@ pub(super) fn measure(
                 // Clones grow a directory and take no space, so there the pool must have shrunk as well.
                 let shrunk = |then: u64| then.saturating_sub(pool_available(need, evidence).unwrap_or(u64::MAX));
                 let ceiling = baseline.pool_available.filter(|_| !encloses).map_or(u64::MAX, shrunk);
-                (Subject::Directory(directory.clone()), baseline.usage, ceiling)
+                let since_ms = if encloses { 0 } else { baseline.taken_at_ms.saturating_sub(CLOCK_TICK_MS) };
+                (Subject::Directory(directory.clone(), since_ms), baseline.usage, ceiling)
             }
             None => (Subject::Memory(memory_user(entry, need)?), Quantity::default(), u64::MAX),
         };
@@ -48,8 +51,9 @@ pub(super) fn measure(
     });
     let (subjects, terms): (Vec<_>, Vec<_>) = provable.unzip();
     let credits = weigh(subjects, u64::MAX, true, deadline).into_iter().zip(terms);
-    let credits =
-        credits.filter_map(|(now, (key, start, ceiling))| Some((key, now?.usage.minus(start).with(ceiling, u64::min))));
+    let credits = credits.filter_map(|(now, (key, start, ceiling))| {
+        Some((key, now?.usage.minus(start).with(now?.recent, u64::min).with(ceiling, u64::min)))
+    });
     credits.filter(|(_, credit)| !credit.is_zero()).collect()
 }
 
@@ -89,14 +93,21 @@ fn record_baselines(most_entries: u64, deadline: Instant) -> usize {
     let taken = seat::lock().own.as_mut().map(|own| (own.entry.clone(), std::mem::take(&mut own.unmeasured)));
     let Some((entry, pending)) = taken else { return 0 };
     let subjects = pending.iter().filter_map(|&(need, _)| entry.record.needs[need].directory.clone());
-    let usages = weigh(subjects.map(Subject::Directory).collect(), most_entries, false, deadline);
+    let taken_at_ms = clock::now_ms();
+    let usages = weigh(
+        subjects.map(|directory| Subject::Directory(directory, taken_at_ms)).collect(),
+        most_entries,
+        false,
+        deadline,
+    );
     let mut seat = seat::lock();
     let Some(own) = seat.own.as_mut().filter(|own| own.entry.id == entry.id) else { return 0 };
     for ((need, pool_available), usage) in pending.into_iter().zip(usages) {
         match usage {
             // Without its baseline a job is only charged in full.
-            Some(Weight { usage, may_share_blocks }) => {
-                let baseline = Baseline { need, usage, pool_available: may_share_blocks.then_some(pool_available) };
+            Some(Weight { usage, may_share_blocks, .. }) => {
+                let baseline =
+                    Baseline { need, usage, taken_at_ms, pool_available: may_share_blocks.then_some(pool_available) };
                 let _ = seat::append(&own.published.file, &[Note::Baseline(baseline)]);
             }
             None => own.unmeasured.push((need, pool_available)),
@@ -117,7 +128,8 @@ fn weigh(subjects: Vec<Subject>, most_entries: u64, part_will_do: bool, deadline
 
 #[derive(Serialize, Deserialize)]
 enum Subject {
-    Directory(Directory),
+    /// With the time from which its files count as recent.
+    Directory(Directory, u64),
     /// Of this process and its descendants.
     Memory(u32),
 }
@@ -125,6 +137,7 @@ enum Subject {
 #[derive(Clone, Copy, Serialize, Deserialize)]
 pub(super) struct Weight {
     usage: Quantity,
+    recent: Quantity,
     may_share_blocks: bool,
 }
 
@@ -143,23 +156,25 @@ impl Task for Weigh {
 
     fn run(&self, emit: &mut dyn FnMut(Self::Output)) {
         let deadline = Instant::now() + Duration::from_millis(self.time_ms);
-        let usage = |directory: &Directory| {
+        let usage = |directory: &Directory, since_ms: u64| {
             let path = Path::new(&directory.path);
             // The path may lead elsewhere now, or from this container.
             sys::ledger::directory_id(path).ok().filter(|&id| Some(id) == directory.lineage.ids().next())?;
-            let usage = crate::receiver::cleanup::usage(path, deadline, self.most_entries);
+            let period_ms = since_ms..=clock::now_ms() + self.time_ms;
+            let usage = crate::receiver::cleanup::usage(path, deadline, self.most_entries, period_ms);
             (usage.complete || self.part_will_do).then(|| Weight {
-                usage: Quantity { bytes: usage.bytes, inodes: usage.inodes },
+                usage: usage.all,
+                recent: usage.recent,
                 may_share_blocks: sys::ledger::may_share_blocks(path),
             })
         };
         for subject in &self.subjects {
             emit(match subject {
-                Subject::Directory(directory) => usage(directory),
-                Subject::Memory(pid) => Some(Weight {
-                    usage: Quantity { bytes: sys::job::private_memory(*pid), inodes: 0 },
-                    may_share_blocks: false,
-                }),
+                Subject::Directory(directory, since_ms) => usage(directory, *since_ms),
+                Subject::Memory(pid) => {
+                    let usage = Quantity { bytes: sys::job::private_memory(*pid), inodes: 0 };
+                    Some(Weight { usage, recent: usage, may_share_blocks: false })
+                }
             });
         }
     }

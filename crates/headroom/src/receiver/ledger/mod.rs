@@ -24,7 +24,7 @@ use worker_headroom_core::leases::{Reply, Request};
 
 use crate::process::{TaskEntry, entry};
 
-pub use claim::{ClaimError, claim, in_use};
+pub use claim::{Claim, ClaimError, claim, in_use};
 pub use credit::LATE_BASELINE_TIME;
 pub use lease::{keep, list};
 pub use look::observe;
