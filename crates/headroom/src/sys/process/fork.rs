@@ -18,9 +18,14 @@ pub fn spawn_helper(
 ) -> io::Result<Child> {
     let slot = Slot::take()?;
     let (reader, writer) = io::pipe()?;
-    // SAFETY: the child never returns into the caller. It uses the allocator, which stays consistent across
-    // `fork`. If it meets a lock that another thread held, it stalls, and its supervisor's deadline ends it.
-    match unsafe { libc::fork() } {
+    let forked = {
+        #[cfg(target_os = "linux")]
+        let _nearby = super::nearby::Nearby::hold();
+        // SAFETY: the child never returns into the caller. It uses the allocator, which stays consistent across
+        // `fork`. If it meets a lock that another thread held, it stalls, and its supervisor's deadline ends it.
+        unsafe { libc::fork() }
+    };
+    match forked {
         -1 => Err(io::Error::last_os_error()),
         0 => {
             let finished = catch_unwind(AssertUnwindSafe(|| body(&mut detach(writer.into()))));

@@ -23,6 +23,9 @@ mod fork;
 #[cfg(any(target_os = "linux", target_os = "freebsd"))]
 pub use fork::spawn_helper;
 
+#[cfg(target_os = "linux")]
+mod nearby;
+
 #[cfg(any(target_os = "macos", windows))]
 mod again;
 #[cfg(any(target_os = "macos", windows))]
