@@ -20,7 +20,6 @@ mod unix;
 pub use unix::*;
 
 #[cfg(windows)]
-#[rustfmt::skip]
 mod windows;
 #[cfg(windows)]
 pub use windows::*;

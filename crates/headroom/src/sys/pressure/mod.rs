@@ -15,19 +15,16 @@ mod linux;
 pub use linux::*;
 
 #[cfg(target_os = "freebsd")]
-#[rustfmt::skip]
 mod freebsd;
 #[cfg(target_os = "freebsd")]
 pub use freebsd::*;
 
 #[cfg(target_os = "macos")]
-#[rustfmt::skip]
 mod macos;
 #[cfg(target_os = "macos")]
 pub use macos::*;
 
 #[cfg(windows)]
-#[rustfmt::skip]
 mod windows;
 #[cfg(windows)]
 pub use windows::*;
