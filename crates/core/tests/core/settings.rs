@@ -160,6 +160,7 @@ fn mistakes_name_the_key_and_rule_but_not_the_value() {
         ("[workers.a]\nneed = 'secret'", "`need`; it belongs in a role"),
         ("\nreserve = 'secret'", "line 2: has an unknown key `reserve`; it belongs beneath [defaults]"),
         ("\n[worker.a]\nssh = 'secret'", "line 2: has an unknown key `worker`; did you mean workers?"),
+        ("[defaults]\nsecret-token = 1", "line 2: defaults: has an unknown key; the keys are ssh,"),
         ("[defaults]\n'/srv/secret' = 1", "line 2: defaults: has an unknown key; the keys are ssh,"),
         ("[defaults]\nroles.workspace = '/secret'", r#"workspace: must be a table, such as { path = "/srv/ci" }"#),
         ("[defaults.cleanup]\npath = '/secret'", "a root that has a name, such as [defaults.cleanup.jobs]"),

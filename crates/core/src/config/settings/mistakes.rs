@@ -35,8 +35,11 @@ pub(super) fn in_keys(text: &str, tree: &Value, error: Invalid) -> Invalid {
     let path = culprit(tree, &error);
     let rule = match (error.rule.strip_prefix(UNKNOWN_KEY), path.last()) {
         (Some(usual_advice), Some(key)) => {
-            let name = if is_identifier(key) { format!(" `{key}`") } else { String::new() };
-            format!("{UNKNOWN_KEY}{name}{}", misplaced(&path).unwrap_or(usual_advice))
+            let advice = misplaced(&path).unwrap_or(usual_advice);
+            // A key that resembles none of ours may be a token that was pasted in the wrong place.
+            let name =
+                if advice.starts_with("; the keys are") { String::new() } else { format!(" `{}`", key.escape_debug()) };
+            format!("{UNKNOWN_KEY}{name}{advice}")
         }
         _ if error.rule.starts_with("must be a table") => misshapen(&path).map_or(error.rule, Into::into),
         _ => error.rule,
@@ -107,9 +110,4 @@ fn line_of(text: &str, path: &[&str]) -> Option<usize> {
 
 fn line_number(text: &str, offset: usize) -> usize {
     text.bytes().take(offset).filter(|&byte| byte == b'\n').count() + 1
-}
-
-/// Anything else may be a path, a host or a token that was pasted in the wrong place.
-fn is_identifier(key: &str) -> bool {
-    (1..=24).contains(&key.len()) && key.chars().all(|c| c.is_ascii_alphanumeric() || "_-".contains(c))
 }
