@@ -3,7 +3,7 @@
 use super::{Count, Gpu};
 use crate::{Alias, Limit, Status};
 
-/// The arguments whose output [`parse`] reads.
+/// The arguments whose output this module reads.
 pub const QUERY: [&str; 2] =
     ["--query-gpu=index,uuid,memory.total,memory.free,utilization.gpu", "--format=csv,noheader,nounits"];
 /// The variable by which CUDA hides GPUs from a program.
