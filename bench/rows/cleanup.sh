@@ -55,27 +55,27 @@ configure disk
 copies disk 100
 sync -f disk
 expect_entries disk 88500
-against_diskus "\`cleanup plan\`, 88,500 entries in 100 targets" disk 0.85 --warmup 1
+against_diskus "\`cleanup plan\`, 88,500 entries in 100 targets" disk "≤ 0.85" --warmup 1
 compare "\`why\`, the same tree" "$HEADROOM why disk/jobs" diskus "$diskus disk/jobs" "" --runs 3
 
 # A filesystem of its own can be made cold without emptying the whole machine's cache.
 mkfs.ext4 -q -N 100000 -d disk cold.img 1G >/dev/null
 configure cold
 chill="sh -c 'umount -q cold; sync cold.img; dd if=cold.img iflag=nocache count=0 status=none; mount -o loop,ro cold.img cold'"
-ROUNDS=1 against_diskus "\`cleanup plan\`, the same tree, cold" cold "" --prepare "$chill"
+against_diskus "\`cleanup plan\`, the same tree, cold" cold "" --prepare "$chill"
 umount cold
 
 touch disk/jobs/{1..50}/.running
 expect_entries disk 44250
-against_diskus "\`cleanup plan\`, half the targets active" disk 0.5
+against_diskus "\`cleanup plan\`, half the targets active" disk "≤ 0.5"
 
 copies memory 100
 tar -C memory -cf memory/jobs.tar jobs
 refill="tar -C memory -xf memory/jobs.tar --skip-old-files"
 approve="$(plan memory) | $HEADROOM cleanup authorize --plan - --yes >approval.json"
-ROUNDS=1 compare "\`cleanup apply\`, 88,500 entries on tmpfs" \
+compare "\`cleanup apply\`, 88,500 entries on tmpfs" \
   "$HEADROOM cleanup apply --config memory.toml --authorization approval.json" \
-  "rm -rf" "rm -rf memory/jobs" 0.75 --runs 3 --prepare "sh -c '$refill && $approve'"
+  "rm -rf" "rm -rf memory/jobs" "≤ 0.75" --runs 3 --prepare "sh -c '$refill && $approve'"
 
 in_memory wide
 empty_files wide/jobs/1 100000
@@ -103,5 +103,5 @@ for job in {2..10}; do empty_files "wide/jobs/$job" 100000 & done
 wait
 expect_entries wide 1000020
 row "\`cleanup plan\`, a million entries" "$(median_seconds "$(plan wide)" --runs 3)" "100,000:" "$tenth" "about 10"
-figure "\`cleanup plan\`, a million entries, resident" "$(resident "$HEADROOM" cleanup plan --config wide.toml)" "40 MiB"
-figure "\`why\`, a million entries, resident" "$(resident "$HEADROOM" why wide)" "40 MiB"
+figure "\`cleanup plan\`, a million entries, resident" "$(resident "$HEADROOM" cleanup plan --config wide.toml)" "≤ 40 MiB"
+figure "\`why\`, a million entries, resident" "$(resident "$HEADROOM" why wide)" "≤ 40 MiB"

@@ -5,8 +5,8 @@ peer="$CHECK_DISK -w 1 -c 1 ${paths[*]/#/-p }"
 quick=(--warmup 20 --runs 300)
 cd "$WORK/a" || exit
 
-compare "\`run -- true\`" "$HEADROOM run -- true" "\`check_disk\`" "$peer" "≤ 2.5" "${quick[@]}"
-compare "\`run --need .=1M -- true\`" "$HEADROOM run --need .=1M -- true" "\`check_disk\`" "$peer" "" "${quick[@]}"
+compare "\`run -- true\`" "$HEADROOM run -- true" check_disk "$peer" "≤ 2.5" "${quick[@]}"
+compare "\`run --need .=1M -- true\`" "$HEADROOM run --need .=1M -- true" check_disk "$peer" "" "${quick[@]}"
 
 # From the last instruction of one job to the first of the job that was waiting for its room.
 mount -t tmpfs -o size=100m tmpfs "$WORK/stress"
@@ -35,7 +35,7 @@ for n in {1..500}; do
     <"$WORK/running" >&"$started" 2>/dev/null {running}>&- &
   read -r -t 60 -u "$started"
 done
-compare "\`check\`, 4 paths, 500 live reservations" "$HEADROOM check ${paths[*]}" "\`check_disk\`" "$peer" "≤ 10" \
+compare "\`check\`, 4 paths, 500 live reservations" "$HEADROOM check ${paths[*]}" check_disk "$peer" "≤ 10" \
   --warmup 5 --runs 100
 exec {running}>&-
 wait
