@@ -1,6 +1,7 @@
-//! Turns configured places into this machine's paths, without touching any filesystem.
+//! Turns configured places into this machine's paths.
 
-use std::path::PathBuf;
+use std::fs;
+use std::path::{Path, PathBuf};
 
 use worker_headroom_core::config::Place;
 
@@ -18,9 +19,25 @@ pub fn directory(place: &Place) -> Option<PathBuf> {
 
 /// Makes `path` absolute, reading a leading `~` as the user's home.
 pub fn expand(path: &str) -> Option<PathBuf> {
-    let path = std::path::Path::new(path);
+    let path = Path::new(path);
     match path.strip_prefix("~") {
         Ok(beneath) => Some(std::env::home_dir()?.join(beneath)),
         Err(_) => std::path::absolute(path).ok(),
     }
+}
+
+/// The links that are followed on the way to `path`. It touches the filesystem, so it can block.
+pub fn links(path: &Path) -> Vec<PathBuf> {
+    const MOST_LINKS: usize = 40;
+    let (mut links, mut pending) = (Vec::new(), vec![path.to_owned()]);
+    while let Some(path) = pending.pop().filter(|_| links.len() < MOST_LINKS) {
+        // Collecting drops a trailing slash, with which a link is followed.
+        for step in path.components().collect::<PathBuf>().ancestors() {
+            if let Some((target, holder)) = fs::read_link(step).ok().zip(step.parent()) {
+                pending.push(holder.join(target));
+                links.push(step.to_owned());
+            }
+        }
+    }
+    links
 }

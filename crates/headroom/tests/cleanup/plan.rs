@@ -186,3 +186,15 @@ fn a_role_that_links_lead_into_or_through_a_target_guards_it() {
     site.configure(&(role("cache", "cache") + &role("output", "alias/passed/output")));
     assert_eq!(column(&site.plan()["spared"], "reason"), ["holds-configured-directory"; 2]);
 }
+
+#[cfg(unix)]
+#[test]
+fn a_link_in_the_middle_of_a_roles_chain_guards_its_target() {
+    use std::os::unix::fs::symlink;
+    let site = Site::new();
+    let middle = site.completed("old", 1).join("middle");
+    symlink(site.scratch.dir("elsewhere"), &middle).unwrap();
+    symlink(middle, site.scratch.join("cache")).unwrap();
+    site.configure(&format!("[defaults.roles.cache]\npath = '{}'\n", site.scratch.join("cache").display()));
+    assert_eq!(column(&site.plan()["spared"], "reason"), ["holds-configured-directory"]);
+}

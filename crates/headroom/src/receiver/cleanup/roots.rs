@@ -1,23 +1,25 @@
 //! Finds the real directories behind a policy's roots, and reads their markers.
 
-use std::collections::BTreeSet;
-use std::ffi::{CStr, CString, OsString};
+use std::collections::HashSet;
+use std::ffi::{CStr, CString};
 use std::fs;
 use std::io::{self, ErrorKind};
 use std::path::{Component, Path, PathBuf};
+use std::sync::Arc;
 
 use worker_headroom_core::cleanup::RootFault;
 use worker_headroom_core::config::{CleanupPolicy, CleanupRoot, Place};
+use worker_headroom_core::leases::DirectoryId;
 
 use crate::receiver::places;
-use crate::sys::tree::{self, Dir, Kind};
+use crate::sys::ledger::directory_id;
+use crate::sys::tree::{Dir, Kind};
 
 /// Where a policy's roots really are.
 pub struct Layout<'a> {
     pub roots: Vec<(&'a CleanupRoot, Result<PathBuf, RootFault>)>,
-    /// The real path of every role and root, and of each directory on the way to one. A target that holds one
-    /// is never removed.
-    configured: Vec<PathBuf>,
+    /// Every role and root, and each directory on the way to one. None is ever removed, by whatever path it is met.
+    configured: Arc<HashSet<DirectoryId>>,
 }
 
 impl<'a> Layout<'a> {
@@ -25,9 +27,7 @@ impl<'a> Layout<'a> {
     pub fn resolve(policy: &'a CleanupPolicy, roles: Option<&[Place]>) -> Self {
         let written_roles: Vec<_> = roles.into_iter().flatten().filter_map(places::directory).collect();
         let written_roots: Vec<_> = policy.roots.iter().filter_map(|root| places::expand(&root.path)).collect();
-        let passed: BTreeSet<_> =
-            written_roles.iter().chain(&written_roots).flat_map(|path| path.ancestors()).collect();
-        let configured = passed.into_iter().filter_map(|path| fs::canonicalize(path).ok()).collect();
+        let configured = Arc::new(written_roles.iter().chain(&written_roots).flat_map(|path| way_to(path)).collect());
         let real_roles: Vec<_> = written_roles.iter().filter_map(|role| fs::canonicalize(role).ok()).collect();
         let locate = |root: &CleanupRoot| {
             let written = places::expand(&root.path).ok_or(RootFault::Missing)?;
@@ -54,17 +54,24 @@ impl<'a> Layout<'a> {
     pub fn open(&self, index: usize) -> Result<Root<'a>, RootFault> {
         let (policy, path) = &self.roots[index];
         let path = path.clone()?;
-        let inner = self.configured.iter().filter_map(|configured| configured.strip_prefix(&path).ok());
-        let guarded = inner.filter_map(|rest| Some(rest.iter().next()?.into())).collect();
         Ok(Root {
             policy,
             dir: Dir::open_exact(&path).map_err(fault)?,
             path,
             active: markers(&policy.active_markers),
             completed: markers(&policy.completed_markers),
-            guarded,
+            configured: self.configured.clone(),
         })
     }
+}
+
+/// The directories that must stay for `path` to lead where it does, those that hold a link on the way included.
+fn way_to(path: &Path) -> Vec<DirectoryId> {
+    let links = places::links(path);
+    let passed = path.ancestors().chain(links.iter().filter_map(|link| link.parent()));
+    let real: Vec<_> = passed.filter_map(|step| fs::canonicalize(step).ok()).collect();
+    let steps: HashSet<_> = real.iter().flat_map(|step| step.ancestors()).collect();
+    steps.into_iter().filter_map(|step| directory_id(step).ok()).collect()
 }
 
 /// Follows links to a directory, and opens it.
@@ -99,7 +106,7 @@ pub struct Root<'a> {
     pub dir: Dir,
     active: Vec<CString>,
     completed: Vec<CString>,
-    guarded: Vec<OsString>,
+    configured: Arc<HashSet<DirectoryId>>,
 }
 
 /// The markers at a target's top level.
@@ -118,9 +125,9 @@ impl Root<'_> {
         self.completed.iter().any(|marker| **marker == *name)
     }
 
-    /// Whether the child `name` is or holds a role or another root.
-    pub fn guards(&self, name: &CStr) -> bool {
-        self.guarded.contains(&tree::os_name(name.to_bytes()))
+    /// Whether `child` is, holds or leads to a role or another root.
+    pub fn guards(&self, child: DirectoryId) -> bool {
+        self.configured.contains(&child)
     }
 
     pub fn markers_of(&self, target: &Dir) -> io::Result<Markers> {

@@ -67,7 +67,6 @@ impl<'a> Scanner<'a> {
         let mut glance = Glance::default();
         glance.signs.is_directory = child.kind == Kind::Directory;
         glance.signs.has_active_marker = self.root.is_active_marker(child.name);
-        glance.signs.holds_configured = self.root.guards(child.name);
         let mut look = || -> io::Result<()> {
             if !glance.signs.is_directory {
                 glance.facts = Some(self.root.dir.facts_of(child.name)?);
@@ -89,6 +88,7 @@ impl<'a> Scanner<'a> {
         let Examination { uses, is_reserved, .. } = self.examination;
         glance.signs.holder = uses.holder_beneath(&self.root.path, child.name);
         if let Some(facts) = &glance.facts {
+            glance.signs.holds_configured = self.root.guards(directory_id(facts.id));
             glance.signs.owner_is_visible = uses.sight.covers(facts.owner);
             glance.signs.is_reserved = is_reserved(directory_id(facts.id));
         }

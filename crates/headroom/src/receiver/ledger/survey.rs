@@ -58,22 +58,6 @@ fn directory(path: &Path, lineage: Lineage) -> Directory {
     Directory { path: path.to_string_lossy().into_owned(), lineage, inner_path: None }
 }
 
-/// The links that are followed on the way to `path`.
-fn links(path: &Path) -> Vec<PathBuf> {
-    const MOST_LINKS: usize = 40;
-    let (mut links, mut pending) = (Vec::new(), vec![path.to_owned()]);
-    while let Some(path) = pending.pop().filter(|_| links.len() < MOST_LINKS) {
-        // Collecting drops a trailing slash, with which a link is followed.
-        for step in path.components().collect::<PathBuf>().ancestors() {
-            if let Some((target, holder)) = fs::read_link(step).ok().zip(step.parent()) {
-                pending.push(holder.join(target));
-                links.push(step.to_owned());
-            }
-        }
-    }
-    links
-}
-
 /// Gives for each place in turn its directory, if there is one, and then those that hold a link on the way.
 #[derive(Serialize, Deserialize)]
 pub(super) struct Survey {
@@ -95,7 +79,7 @@ impl Task for Survey {
         for place in &self.places {
             let Some(path) = places::directory(place) else { return };
             let Some(_slot) = claim_slot(&path, give_up) else { return };
-            let holders = || links(&path).into_iter().filter_map(|link| describe(link.parent()?));
+            let holders = || places::links(&path).into_iter().filter_map(|link| describe(link.parent()?));
             emit(describe(&path).map_or(Vec::new(), |directory| once(directory).chain(holders()).collect()));
         }
     }

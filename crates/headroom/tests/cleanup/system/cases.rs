@@ -243,3 +243,14 @@ fn why_names_the_binding_quota() {
         .ok();
     site.headroom("why work/jobs").run().ok().says("Binding limit: btrfs qgroup").says("of 16 MiB left");
 }
+
+#[test]
+#[ignore = "system test"]
+fn a_role_guards_its_target_through_a_bind_mount_of_the_root() {
+    let site = Site::on_tmpfs("size=16m");
+    site.completed("old", 1);
+    site.scratch.dir("work/jobs/old/cache");
+    let alias = Mount::new(&site.scratch.dir("alias"), &["--bind", site.jobs().to_str().unwrap()]);
+    site.configure(&format!("[defaults.roles.cache]\npath = '{}'\n", alias.join("old/cache").display()));
+    assert_eq!(column(&site.plan()["spared"], "reason"), ["holds-configured-directory"]);
+}
