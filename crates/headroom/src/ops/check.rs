@@ -29,7 +29,7 @@ pub struct Checked {
 }
 
 /// What has arrived in one exchange.
-pub struct Arrivals {
+struct Arrivals {
     started_at_ms: u64,
     storage: Option<(Evidence, u64)>,
     pressure: Option<Vec<pressure::Sample>>,
@@ -38,11 +38,11 @@ pub struct Arrivals {
 
 impl Arrivals {
     /// Starts the observation's clock.
-    pub fn start() -> Self {
+    fn start() -> Self {
         Self { started_at_ms: clock::now_ms(), storage: None, pressure: None, investigation: None }
     }
 
-    pub fn take(&mut self, event: Event) {
+    fn take(&mut self, event: Event) {
         match event {
             Event::Started => *self = Self::start(),
             Event::Part(Part::Storage(evidence)) => self.storage = Some((evidence, clock::now_ms())),
@@ -69,7 +69,7 @@ impl Checker {
     }
 
     /// The request that a check sends.
-    pub fn inspect(&self, job_identity: Option<Identity>) -> Inspect {
+    fn inspect(&self, job_identity: Option<Identity>) -> Inspect {
         let worker = &self.worker;
         Inspect {
             measure: worker.measure(),
@@ -83,7 +83,7 @@ impl Checker {
     }
 
     /// Decides on what arrived. Whatever did not arrive takes the failure's status.
-    pub fn judge(
+    fn judge(
         &self,
         arrivals: Arrivals,
         failure: Option<Failure>,
