@@ -16,6 +16,7 @@ mod cli;
 mod clock;
 mod configuration;
 mod library;
+mod mutex;
 mod ops;
 mod process;
 mod receiver;

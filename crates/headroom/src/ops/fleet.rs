@@ -8,6 +8,7 @@ use std::thread;
 use worker_headroom_core::config::Worker;
 
 use super::check::Checker;
+use crate::mutex::lock;
 use crate::sys;
 
 /// For stdio, state files and whatever the caller inherited.
@@ -41,12 +42,12 @@ pub fn sweep<T, B: Send>(
     let stopped = AtomicBool::new(false);
     let lane = || {
         while !stopped.load(Relaxed) && sys::interrupt::requested().is_none() {
-            let Some((index, checker)) = turns.lock().unwrap_or_else(PoisonError::into_inner).next() else { break };
+            let Some((index, checker)) = lock(&turns).next() else { break };
             let outcome = work(checker);
             if sessions == Sessions::Close || index >= kept {
                 checker.connection.close();
             }
-            let (each, flow) = &mut *receiver.lock().unwrap_or_else(PoisonError::into_inner);
+            let (each, flow) = &mut *lock(&receiver);
             if flow.is_continue() {
                 *flow = each(index, &checker.worker, outcome);
                 stopped.store(flow.is_break(), Relaxed);

@@ -6,6 +6,7 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use crate::clock;
+use crate::mutex::lock;
 use crate::sys::process::exit_now;
 
 /// The exit status for bad flags or a bad request.
@@ -49,7 +50,7 @@ impl Watchdog {
     }
 
     fn orders(&self) -> MutexGuard<'_, Orders> {
-        self.0.0.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.0.0)
     }
 
     // The lock is held to the end, so a late reply can never mix with the last words.

@@ -3,12 +3,13 @@
 use std::collections::BTreeMap;
 use std::io::Read;
 use std::path::{self, PathBuf};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 use std::{env, io};
 
 use worker_headroom_core::Identity;
 use worker_headroom_core::framing::Target;
 
+use crate::mutex::lock;
 use crate::sys::host;
 
 /// One target's executable. Its bytes are kept, so an upgrade under a running `watch` cannot spoil its digest.
@@ -22,7 +23,7 @@ pub(super) struct Build {
 /// The build for `target`. It is read and hashed once a process, and only if some worker needs it.
 pub(super) fn build_for(target: Target) -> Option<Arc<Build>> {
     static BUILDS: Mutex<BTreeMap<Target, Arc<Build>>> = Mutex::new(BTreeMap::new());
-    let mut builds = BUILDS.lock().unwrap_or_else(PoisonError::into_inner);
+    let mut builds = lock(&BUILDS);
     if let Some(build) = builds.get(&target) {
         return Some(build.clone());
     }

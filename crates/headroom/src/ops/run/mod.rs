@@ -16,11 +16,12 @@ pub use admission::{Admission, Progress, Terms, admit};
 pub use launch::{NotStarted, run_for_controller};
 pub use watch::Polls;
 
-use self::watch::{Watch, lock};
+use self::watch::Watch;
 use super::check::{Checked, Checker};
 use super::lease::ask;
 use crate::Refusal;
 use crate::configuration::Inputs;
+use crate::mutex::lock;
 use crate::transport::Connection;
 
 /// A command, and how to run it.

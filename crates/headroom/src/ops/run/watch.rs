@@ -2,7 +2,7 @@
 
 use std::collections::VecDeque;
 use std::io;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex};
 use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
 
@@ -13,6 +13,7 @@ use worker_headroom_core::{Cause, Health, Identity, Status, capacity};
 
 use super::{Admission, Narrator, Plan};
 use crate::configuration::Inputs;
+use crate::mutex::lock;
 use crate::ops::check::{Checked, Checker};
 use crate::ops::lease::ask;
 use crate::sys::job::{Event, Job};
@@ -38,10 +39,6 @@ pub struct Polls {
 
 fn conclusion(checked: &Checked) -> (Option<Cause>, Health) {
     (checked.verdict.cause, checked.verdict.health())
-}
-
-pub(super) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 /// What a poll needs, on whichever thread it runs.

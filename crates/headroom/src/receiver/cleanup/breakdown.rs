@@ -15,8 +15,9 @@ use worker_headroom_core::cleanup::{Breakdown, BreakdownRequest, DeletedFile, Ex
 
 use super::budget::Budget;
 use super::footprint::{folded, has_other_names};
+use super::roots;
 use super::walk::{Place, Visitor, Walker};
-use super::{lock, roots};
+use crate::mutex::lock;
 use crate::receiver::places;
 use crate::sys::open_files::{self, Held};
 use crate::sys::tree::{Dir, Facts, FileId, Kind, Listing};

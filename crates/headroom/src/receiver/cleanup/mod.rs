@@ -15,7 +15,6 @@ mod usage;
 mod uses;
 mod walk;
 
-use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
 use serde::{Deserialize, Serialize};
@@ -106,8 +105,4 @@ fn investigate_within(
     } else {
         Investigation::failed(Status::Unavailable)
     }
-}
-
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

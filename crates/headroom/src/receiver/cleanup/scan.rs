@@ -8,11 +8,11 @@ use std::time::Instant;
 use worker_headroom_core::cleanup::{Reply, ScanRequest, Summary};
 
 use super::budget::Budget;
-use super::lock;
 use super::roots::{self, Layout, Root};
 use super::scanner::{Examination, Findings, Scanner};
 use super::uses::Uses;
 use super::walk::Walker;
+use crate::mutex::lock;
 use crate::receiver::ledger;
 use crate::sys::tree::Listing;
 

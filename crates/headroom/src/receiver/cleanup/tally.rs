@@ -9,7 +9,7 @@ use worker_headroom_core::LARGEST;
 use worker_headroom_core::cleanup::{Signs, Standing, Target};
 
 use super::footprint::Footprint;
-use super::lock;
+use crate::mutex::lock;
 use crate::sys::tree::{Facts, Kind};
 
 /// Judges its target and files it in `finished` when the last thread lets go of it.

@@ -12,8 +12,9 @@ use worker_headroom_core::leases::Quantity;
 
 use super::budget::Budget;
 use super::footprint::Footprint;
+use super::roots;
 use super::walk::{Place, Visitor, Walker};
-use super::{lock, roots};
+use crate::mutex::lock;
 use crate::sys::tree::{Dir, Facts, Kind, Listing};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]

@@ -3,7 +3,7 @@
 use std::fs::{self, File};
 use std::io::{self, Seek, Write};
 use std::path::{Path, PathBuf};
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{Mutex, MutexGuard};
 use std::time::SystemTime;
 
 use worker_headroom_core::leases::{
@@ -69,7 +69,7 @@ pub(super) struct Seat {
 static SEAT: Mutex<Seat> = Mutex::new(Seat { own: None, since_us: None, found_parent: None });
 
 pub(super) fn lock() -> MutexGuard<'static, Seat> {
-    SEAT.lock().unwrap_or_else(PoisonError::into_inner)
+    crate::mutex::lock(&SEAT)
 }
 
 pub(super) fn entry() -> Option<Entry> {

@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
 
 use super::{Place, TICK};
-use crate::receiver::cleanup::lock;
+use crate::mutex::lock;
 use crate::sys::tree::Listing;
 
 pub(super) enum Job<S> {

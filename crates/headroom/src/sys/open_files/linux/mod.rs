@@ -7,8 +7,8 @@ use std::collections::{HashMap, HashSet};
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
+use std::sync::Mutex;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
-use std::sync::{Mutex, PoisonError};
 use std::time::Duration;
 use std::{fs, io, iter, mem, thread};
 
@@ -108,7 +108,7 @@ impl<'a> Surveyor<'a> {
         let namespace = process.link(c"ns/mnt").ok();
         process.shares_our_paths = namespace == self.own_namespace;
         process.collect(pid != self.own_pid, text)?;
-        let namespaces_read = || self.namespaces_read.lock().unwrap_or_else(PoisonError::into_inner);
+        let namespaces_read = || crate::mutex::lock(&self.namespaces_read);
         if !namespaces_read().contains(&namespace) {
             process.read(c"mountinfo", text)?;
             namespaces_read().insert(namespace);
