@@ -13,6 +13,8 @@ mod mounted;
 mod receiver;
 #[cfg(unix)]
 mod text;
+#[cfg(target_os = "linux")]
+mod watchdog;
 
 use std::path::PathBuf;
 
