@@ -3,6 +3,8 @@
 #![allow(dead_code, reason = "each test binary uses a different part")]
 
 #[cfg(target_os = "linux")]
+pub mod clock;
+#[cfg(target_os = "linux")]
 pub mod guest;
 #[cfg(target_os = "linux")]
 pub mod mounts;
