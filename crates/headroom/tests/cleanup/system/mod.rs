@@ -4,9 +4,11 @@ mod authorization;
 mod cases;
 mod hardship;
 mod race;
+mod slow_tool;
 mod ssh;
 mod tools;
 mod totals;
+mod unscanned;
 mod users;
 
 use std::io::{BufRead, BufReader};
