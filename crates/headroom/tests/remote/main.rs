@@ -7,6 +7,7 @@ mod sshd;
 #[path = "../support/mod.rs"]
 mod support;
 
+mod advice;
 mod command;
 mod fleet;
 mod foreign;
@@ -14,6 +15,7 @@ mod hostile;
 mod session;
 mod ssh;
 mod staging;
+mod variables;
 
 use std::process::Command;
 
