@@ -2,6 +2,8 @@
 
 #![cfg(target_os = "linux")]
 
+#[path = "../support/sshd.rs"]
+mod sshd;
 #[path = "../support/mod.rs"]
 mod support;
 
@@ -14,4 +16,6 @@ mod receivers;
 mod routes;
 mod shapes;
 mod site;
+mod ssh;
 mod storage;
+mod terminal;
