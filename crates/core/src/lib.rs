@@ -21,21 +21,24 @@ pub mod verdict;
 pub mod wire;
 
 mod alias;
+mod file_id;
 mod health;
 mod identity;
 mod invalid;
 mod limit;
 mod metric;
 mod os;
+mod quantity;
 mod text_types;
 
 pub use alias::Alias;
+pub use file_id::FileId;
 pub use health::{Cause, Decision, Health, Resource};
 pub use identity::{ContentIdentity, Identity, Nonce};
 pub use invalid::{Invalid, ensure, ensure_ascending, ensure_range};
 pub use limit::{Limit, LimitKind, Size};
 pub use metric::{LARGEST, Metric, Status};
 pub use os::OsFamily;
-
+pub use quantity::Quantity;
 #[doc(hidden)]
 pub use serde;

@@ -3,6 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::Name;
+use crate::Quantity;
 use crate::config::Place;
 
 /// Asks what fills a directory.
@@ -18,39 +19,13 @@ pub struct BreakdownRequest {
     pub deadline_ms: u64,
 }
 
-/// Allocated bytes, and inodes. A file with several names counts once.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct Extent {
-    pub bytes: u64,
-    pub inodes: u64,
-}
-
-impl Extent {
-    /// One file or directory of its own.
-    pub fn single(bytes: u64) -> Self {
-        Self { bytes, inodes: 1 }
-    }
-
-    /// The figure that is being ranked.
-    pub fn amount(self, by_inodes: bool) -> u64 {
-        if by_inodes { self.inodes } else { self.bytes }
-    }
-
-    /// Both together.
-    #[must_use]
-    pub fn plus(self, other: Self) -> Self {
-        Self { bytes: self.bytes.saturating_add(other.bytes), inodes: self.inodes.saturating_add(other.inodes) }
-    }
-}
-
-/// A file or directory with everything beneath it.
+/// A file or directory with everything beneath it, in allocated bytes. A file with several names counts once.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Node {
     pub name: Name,
     pub is_directory: bool,
-    pub extent: Extent,
+    pub extent: Quantity,
     /// Only the largest, in falling order.
     pub children: Vec<Node>,
 }
@@ -61,7 +36,7 @@ pub struct Node {
 pub struct DeletedFile {
     pub pid: u32,
     pub program: String,
-    pub extent: Extent,
+    pub extent: Quantity,
 }
 
 /// The answer to a [`BreakdownRequest`].
@@ -87,11 +62,8 @@ pub struct Breakdown {
 
 impl Breakdown {
     /// What is in use on the filesystem but is neither in the tree nor in a deleted file.
-    pub fn unexplained(&self) -> Extent {
+    pub fn unexplained(&self) -> Quantity {
         let explained = self.deleted.iter().fold(self.tree.extent, |sum, file| sum.plus(file.extent));
-        Extent {
-            bytes: self.used_bytes.saturating_sub(explained.bytes),
-            inodes: self.used_inodes.unwrap_or(0).saturating_sub(explained.inodes),
-        }
+        Quantity { bytes: self.used_bytes, inodes: self.used_inodes.unwrap_or(0) }.minus(explained)
     }
 }

@@ -16,14 +16,14 @@ mod target;
 #[cfg(test)]
 mod tests;
 
-use serde::{Deserialize, Serialize};
-
 pub use authorization::{Authorization, Mismatch};
-pub use breakdown::{Breakdown, BreakdownRequest, DeletedFile, Extent, Node};
+pub use breakdown::{Breakdown, BreakdownRequest, DeletedFile, Node};
+pub(crate) use investigation::TaskOwned;
 pub use investigation::{Candidate, Investigation, InvestigationStatus};
 pub use outcome::{Obstacle, Outcome, Receipt, Removal};
 pub use proposal::{Goal, Proposal, SkippedRoot, Spared, Subject};
 pub use scan::{Purpose, RootFault, Scan, ScanRequest, Summary};
+use serde::{Deserialize, Serialize};
 pub use target::{ActiveUse, Name, Signs, Standing, Target, TargetKind, candidate_id};
 
 /// Work for a receiver. None of it deletes anything.

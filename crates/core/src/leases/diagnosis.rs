@@ -2,8 +2,9 @@
 
 use serde::Serialize;
 
-use super::{OomCount, Status};
+use super::Status;
 use crate::capacity::Budget;
+use crate::pressure::OomKills;
 use crate::{Alias, LimitKind, Resource};
 
 crate::word_enum! {
@@ -20,8 +21,8 @@ crate::word_enum! {
 /// The kernel's count of OOM kills, before and after a job.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct OomEvidence {
-    pub before: Option<OomCount>,
-    pub after: Option<OomCount>,
+    pub before: Option<OomKills>,
+    pub after: Option<OomKills>,
 }
 
 impl OomEvidence {
@@ -159,8 +160,8 @@ mod tests {
     #[test]
     fn a_kill_elsewhere_on_the_machine_explains_only_a_killed_job() {
         let oom = |after, machine_wide| OomEvidence {
-            before: Some(OomCount { count: 3, machine_wide }),
-            after: Some(OomCount { count: after, machine_wide }),
+            before: Some(OomKills { count: 3, machine_wide }),
+            after: Some(OomKills { count: after, machine_wide }),
         };
         assert!(oom(4, false).explains(Status::Exited(2)));
         assert!(oom(4, true).explains(Status::Signalled(9)) && oom(4, true).explains(Status::Exited(137)));

@@ -2,9 +2,9 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Ending, LeaseId, Lineage, Quantity};
-use crate::Alias;
+use super::{Ending, LeaseId, Lineage};
 use crate::evidence::Reading;
+use crate::{Alias, Quantity};
 
 crate::word_enum! {
     /// What made a reservation.

@@ -5,7 +5,7 @@ use std::str::FromStr;
 
 use serde::{Deserialize, Serialize};
 
-use crate::Invalid;
+use crate::{FileId, Invalid};
 
 /// The name of one reservation: 16 hex digits.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -29,44 +29,24 @@ impl fmt::Display for LeaseId {
 
 crate::serde_as_text!(LeaseId);
 
-/// Identifies a directory by any route to it: a link, a bind mount, a container.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct DirectoryId {
-    pub device: u64,
-    pub inode: u64,
-}
-
-impl DirectoryId {
-    fn parse(text: &str) -> Option<Self> {
-        let (device, inode) = text.split_once('-')?;
-        Some(Self { device: device.parse().ok()?, inode: inode.parse().ok()? })
-    }
-}
-
-impl fmt::Display for DirectoryId {
-    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(out, "{}-{}", self.device, self.inode)
-    }
-}
-
 /// A directory and then each one above it. Kept as text, because most checks never look inside.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Lineage(String);
 
-impl FromIterator<DirectoryId> for Lineage {
-    fn from_iter<I: IntoIterator<Item = DirectoryId>>(ids: I) -> Self {
+impl FromIterator<FileId> for Lineage {
+    fn from_iter<I: IntoIterator<Item = FileId>>(ids: I) -> Self {
         Self(ids.into_iter().map(|id| id.to_string()).collect::<Vec<_>>().join(" "))
     }
 }
 
 impl Lineage {
     /// The directory, then its parent, and so on.
-    pub fn ids(&self) -> impl Iterator<Item = DirectoryId> {
-        self.0.split(' ').filter_map(DirectoryId::parse)
+    pub fn ids(&self) -> impl Iterator<Item = FileId> {
+        self.0.split(' ').filter_map(FileId::parse)
     }
 
     /// Whether the directory is `other` or lies beneath it.
-    pub fn is_within(&self, other: DirectoryId) -> bool {
+    pub fn is_within(&self, other: FileId) -> bool {
         self.ids().any(|id| id == other)
     }
 
@@ -87,7 +67,7 @@ pub enum FileName {
     /// A place in the queue.
     Waiting(LeaseId),
     /// Cleanup is removing this directory.
-    Claim(LeaseId, DirectoryId),
+    Claim(LeaseId, FileId),
     /// Another job has shared the directory of this reservation's need, so growth there proves nothing.
     Shared(LeaseId, usize),
 }
@@ -101,7 +81,7 @@ impl FileName {
             None if rest == "held" => return Some(Self::Held(id)),
             None if rest == "waiting" => return Some(Self::Waiting(id)),
             None if rest == "draft" => return Some(Self::Draft(id)),
-            Some((directory, "claim")) => Self::Claim(id, DirectoryId::parse(directory)?),
+            Some((directory, "claim")) => Self::Claim(id, FileId::parse(directory)?),
             Some((need, "shared")) => Self::Shared(id, need.parse().ok()?),
             _ => return None,
         };
@@ -125,8 +105,8 @@ impl fmt::Display for FileName {
 mod tests {
     use super::*;
 
-    const fn directory(inode: u64) -> DirectoryId {
-        DirectoryId { device: 7, inode }
+    const fn directory(inode: u64) -> FileId {
+        FileId { device: 7, inode }
     }
 
     #[test]

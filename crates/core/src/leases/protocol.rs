@@ -5,6 +5,7 @@ use serde::{Deserialize, Serialize};
 use super::{Ending, Kind, LeaseId, Signal, State};
 use crate::Alias;
 use crate::capacity::{Budget, CapacityPolicy};
+use crate::pressure::OomKills;
 use crate::wire::exchange::Measure;
 
 /// Work on a worker's ledger. One session holds at most one reservation, or one place in the queue.
@@ -62,7 +63,7 @@ pub enum Reply {
     /// `ending` is what a remote job's wrapper recorded.
     Finished {
         ending: Option<Ending>,
-        oom_kills: Option<OomCount>,
+        oom_kills: Option<OomKills>,
     },
     /// How many entries the request acted on.
     Done(u64),
@@ -88,7 +89,7 @@ pub struct Reservation {
 pub struct Outset {
     /// Whether [`Request::Baseline`] has work to do.
     pub lacks_baseline: bool,
-    pub oom_kills: Option<OomCount>,
+    pub oom_kills: Option<OomKills>,
 }
 
 impl Reservation {
@@ -98,15 +99,6 @@ impl Reservation {
             |budget: &&Budget| budget.demand > 0 && !budget.after_reservations && !budget.kind.forbids_writing();
         budgets.iter().filter(charged).all(|budget| self.limits.contains(&budget.limit))
     }
-}
-
-/// How many processes the kernel has killed for lack of memory.
-#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct OomCount {
-    pub count: u64,
-    /// It counts other jobs' processes too.
-    pub machine_wide: bool,
 }
 
 /// Why nothing was reserved.

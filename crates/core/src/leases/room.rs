@@ -2,11 +2,11 @@
 
 use std::collections::BTreeMap;
 
-use super::{Entry, LeaseId, Need, Pool, Quantity, State};
+use super::{Entry, LeaseId, Need, Pool, State};
 use crate::capacity::{self, Budget, CapacityPolicy, RolePolicy};
 use crate::evidence::{Evidence, Reading};
 use crate::wire::storage::Quota;
-use crate::{Alias, Health, Limit, LimitKind, Metric, Size};
+use crate::{Alias, Health, Limit, LimitKind, Metric, Quantity, Size};
 
 /// What each need of each reservation has provably used already.
 pub type Credits = BTreeMap<(LeaseId, usize), Quantity>;
@@ -96,7 +96,7 @@ impl<'a> Ledger<'a> {
         let alone = self.apply_only(evidence.clone(), Some(policy), &Credits::new(), &|_| false);
         capacity::budgets(policy, &alone).iter().all(|budget| {
             let all = (0..self.entries.len()).fold(Quantity::default(), |sum, at| sum.plus(held(at, &budget.limit)));
-            let returned = if budget.resource.counts_inodes() { all.inodes } else { all.bytes };
+            let returned = all.amount(budget.resource.counts_inodes());
             budget.health_at(budget.available.saturating_add(returned)) != Health::Critical
         })
     }

@@ -1,5 +1,7 @@
 //! What a platform reads from its kernel at one instant. Rates come later, in `series`.
 
+use serde::{Deserialize, Serialize};
+
 use crate::Status;
 
 /// A number from the kernel, or why there is none.
@@ -85,7 +87,8 @@ impl MemoryActivity {
 }
 
 /// A running total of the processes that the kernel killed for lack of memory.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
 pub struct OomKills {
     pub count: u64,
     /// The count covers the whole machine, not just this process's own group.

@@ -2,11 +2,11 @@
 
 use serde_json::{Value, json};
 use worker_headroom_core::capacity::Budget;
-use worker_headroom_core::cleanup::{Breakdown, Extent, Node};
+use worker_headroom_core::cleanup::{Breakdown, Node};
 use worker_headroom_core::config::{Role, Worker};
 use worker_headroom_core::leases::Listed;
 use worker_headroom_core::units::{format_bytes, format_count};
-use worker_headroom_core::{Alias, Health, LimitKind};
+use worker_headroom_core::{Alias, Health, LimitKind, Quantity};
 
 use super::cleanup::counted;
 use super::text::{BOLD, DIM, WorkerFlags, bar, health_style, inodes, limit_name, paint, printable, wrap};
@@ -63,7 +63,7 @@ impl Page {
         self.lines.push(format!("{gap}{}", paint(BOLD, text)));
     }
 
-    fn row(&mut self, extent: Extent, text: impl AsRef<str>) {
+    fn row(&mut self, extent: Quantity, text: impl AsRef<str>) {
         let amount = if self.by_inodes { format_count(extent.inodes) } else { format_bytes(extent.bytes) };
         self.lines.push(format!("  {amount:>9}  {}", text.as_ref()));
     }
@@ -72,7 +72,7 @@ impl Page {
         self.lines.push(format!("  {}", paint(health_style(Health::Warning), text.as_ref())));
     }
 
-    fn children(&mut self, parent: &Node, whole: Extent, level: usize) {
+    fn children(&mut self, parent: &Node, whole: Quantity, level: usize) {
         let whole_amount = whole.amount(self.by_inodes);
         for node in &parent.children {
             let amount = node.extent.amount(self.by_inodes);
@@ -118,7 +118,7 @@ impl Page {
             self.row(holder.extent, format!("in {files} still held open by {program} (process {})", holder.pid));
         }
         if !others.is_empty() {
-            let extent = others.iter().fold(Extent::default(), |sum, holder| sum.plus(holder.extent));
+            let extent = others.iter().fold(Quantity::default(), |sum, holder| sum.plus(holder.extent));
             self.row(
                 extent,
                 format!("in deleted files held open by {}", counted(others.len(), "other process", "other processes")),
@@ -132,7 +132,7 @@ impl Page {
             self.row(breakdown.unexplained(), format!("unexplained: {likely}"));
         }
         if !self.by_inodes && breakdown.root_reserve_bytes > 0 {
-            self.row(Extent { bytes: breakdown.root_reserve_bytes, inodes: 0 }, "free, but reserved for root");
+            self.row(Quantity { bytes: breakdown.root_reserve_bytes, inodes: 0 }, "free, but reserved for root");
         }
         if !named.is_empty() {
             self.caution("Deleting more will not free the open files: their processes must close them or exit.");
@@ -181,19 +181,22 @@ fn binding_limit(account: &Account, by_inodes: bool) -> Option<&Budget> {
     limits.min_by_key(|limit| (limit.available, limit.kind == LimitKind::Pool))
 }
 
-fn reserved(entry: &Listed) -> Extent {
-    entry.needs.iter().fold(Extent::default(), |sum, need| sum.plus(Extent { bytes: need.bytes, inodes: need.inodes }))
+fn reserved(entry: &Listed) -> Quantity {
+    entry
+        .needs
+        .iter()
+        .fold(Quantity::default(), |sum, need| sum.plus(Quantity { bytes: need.bytes, inodes: need.inodes }))
 }
 
 /// The `result` of `why --json`. Unlike other JSON it holds names, because they are what was asked for.
 pub fn result(worker: &Alias, account: &Account, by_inodes: bool) -> Value {
     let breakdown = &account.breakdown;
     let deleted = breakdown.deleted.iter().map(|holder| {
-        let Extent { bytes, inodes } = holder.extent;
+        let Quantity { bytes, inodes } = holder.extent;
         json!({ "pid": holder.pid, "program": printable(&holder.program), "bytes": bytes, "inodes": inodes })
     });
     let reservation = |entry: &Listed| {
-        let Extent { bytes, inodes } = reserved(entry);
+        let Quantity { bytes, inodes } = reserved(entry);
         json!({ "id": entry.id, "owner": entry.owner, "pid": entry.pid, "bytes": bytes, "inodes": inodes })
     };
     json!({

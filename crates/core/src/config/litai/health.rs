@@ -6,6 +6,7 @@ use serde_json::json;
 use super::catalog::{Catalog, Entry, Reach};
 use super::{decode, normalise_mappings};
 use crate::capacity::{CapacityPolicy, RoleKind, RolePolicy};
+use crate::cleanup::TaskOwned;
 use crate::config::{
     CleanupPolicy, CleanupRoot, EnvironmentMapping, HealthCommand, HookPolicy, Place, PressurePolicy, Receiver, Role,
     Route, Ssh, Worker, ensure_argv, ensure_count, ensure_text, is_plain, sort_unique,
@@ -22,7 +23,6 @@ const ALLOWANCE_MS: u64 = 5000;
 
 schema_tag!(HealthSchema = "literate-ai/private-worker-health@1");
 schema_tag!(CommandSchema = "literate-ai/private-worker-storage-command@1");
-schema_tag!(TaskOwned = "task-owned");
 
 /// One worker's paths, receiver and policies.
 #[derive(Clone, Debug, Deserialize)]

@@ -92,7 +92,7 @@ impl<'a> Applier<'a> {
         let doomed_name = target.name.as_ref().and_then(|name| CString::new(name.0.as_slice()).ok());
         let name = doomed_name.as_deref().ok_or(Obstacle::Moved)?;
         let doomed = open_target(root, name, target).ok_or(Obstacle::Moved)?;
-        let claim = ledger::claim(scanner::directory_id(doomed.id)).map_err(|error| match error {
+        let claim = ledger::claim(doomed.id).map_err(|error| match error {
             ClaimError::Reserved => Obstacle::Ineligible(Standing::Reserved),
             ClaimError::Unusable => Obstacle::Ineligible(Standing::ReservationsUnknown),
         })?;

@@ -6,12 +6,13 @@ use std::ffi::CStr;
 use std::io::{self, ErrorKind};
 use std::mem;
 use std::path::Path;
-use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, AtomicU64};
 use std::sync::{Arc, Mutex};
 use std::time::Instant;
 
-use worker_headroom_core::LARGEST;
-use worker_headroom_core::cleanup::{Breakdown, BreakdownRequest, DeletedFile, Extent, Name, Node, Reply, RootFault};
+use worker_headroom_core::cleanup::{Breakdown, BreakdownRequest, DeletedFile, Name, Node, Reply, RootFault};
+use worker_headroom_core::{FileId, LARGEST, Quantity};
 
 use super::budget::Budget;
 use super::footprint::{folded, has_other_names};
@@ -20,7 +21,7 @@ use super::walk::{Place, Visitor, Walker};
 use crate::mutex::lock;
 use crate::receiver::places;
 use crate::sys::open_files::{self, Held};
-use crate::sys::tree::{Dir, Facts, FileId, Kind, Listing};
+use crate::sys::tree::{Dir, Facts, Kind, Listing};
 
 /// Sets of hard-linked files, split so that threads rarely meet and no one set has to grow by much.
 const SHARDS: usize = 64;
@@ -75,9 +76,9 @@ fn deleted_files(held: Vec<Held>, top: FileId, request: &BreakdownRequest) -> Ve
             && id.device == top.device
             && seen.insert(id)
         {
-            let empty = DeletedFile { pid, program: deleted.program, extent: Extent::default() };
+            let empty = DeletedFile { pid, program: deleted.program, extent: Quantity::default() };
             let files = by_process.entry(pid).or_insert(empty);
-            files.extent = files.extent.plus(Extent::single(deleted.allocated));
+            files.extent = files.extent.plus(Quantity::single(deleted.allocated));
         }
     }
     let mut files: Vec<_> = by_process.into_values().collect();
@@ -99,13 +100,13 @@ impl<'a> Branch<'a> {
         let node = Node {
             name: Name(name.to_bytes().into()),
             is_directory: true,
-            extent: Extent::single(bytes),
+            extent: Quantity::single(bytes),
             children: Vec::new(),
         };
         Self { request, parent, node: Mutex::new(node), threshold: AtomicU64::new(0) }
     }
 
-    fn add(&self, extent: Extent) {
+    fn add(&self, extent: Quantity) {
         let node = &mut lock(&self.node);
         node.extent = node.extent.plus(extent);
     }
@@ -163,7 +164,7 @@ impl<'a> Visitor for Sizer<'a> {
     fn visit(&self, place: &Place<Self::Scope>, listing: &Listing) {
         let branch = &place.scope;
         let names_files = place.depth < branch.request.depth.into() && !branch.request.by_inodes;
-        let mut sum = Extent::default();
+        let mut sum = Quantity::default();
         let paid = self.budget.spend_on(listing, |entry| {
             if entry.kind == Kind::Directory {
                 return;
@@ -171,7 +172,7 @@ impl<'a> Visitor for Sizer<'a> {
             match place.facts_of(entry) {
                 Ok(facts) if facts.is_mount => self.fail(branch, &ErrorKind::CrossesDevices.into()),
                 Ok(facts) if self.is_first_name(&facts) => {
-                    let extent = Extent::single(facts.allocated);
+                    let extent = Quantity::single(facts.allocated);
                     sum = sum.plus(extent);
                     if names_files && extent.bytes > branch.threshold.load(Relaxed) {
                         branch.rank(Node { name: Name(entry.name.to_bytes().into()), extent, ..Node::default() });
@@ -190,7 +191,7 @@ impl<'a> Visitor for Sizer<'a> {
         if parent.depth < branch.request.depth.into() {
             return Some(Arc::new(Branch::new(branch.request, Some(branch), name, facts.allocated)));
         }
-        branch.add(Extent::single(facts.allocated));
+        branch.add(Quantity::single(facts.allocated));
         Some(branch)
     }
 

@@ -1,20 +1,16 @@
 //! What deleting a set of files would really free.
 
-use crate::sys::tree::{Facts, FileId, Kind};
+use worker_headroom_core::{FileId, Quantity};
+
+use crate::sys::tree::{Facts, Kind};
 
 const BLOCK: u64 = 512;
 
 #[derive(Default)]
 pub struct Footprint {
-    sole: Freed,
+    sole: Quantity,
     /// One record for each name of a file that has several.
     shared: Vec<SharedName>,
-}
-
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct Freed {
-    pub bytes: u64,
-    pub inodes: u64,
 }
 
 /// Packed into 16 bytes, since a package store can hold millions.
@@ -44,30 +40,23 @@ impl Footprint {
                 blocks: u32::try_from(facts.allocated / BLOCK).unwrap_or(u32::MAX),
             });
         } else {
-            self.sole.add(facts.allocated, 1);
+            self.sole = self.sole.plus(Quantity::single(facts.allocated));
         }
     }
 
     pub fn merge(&mut self, mut other: Self) {
-        self.sole.add(other.sole.bytes, other.sole.inodes);
+        self.sole = self.sole.plus(other.sole);
         self.shared.append(&mut other.shared);
     }
 
     /// A file with several names counts once, and only if all of them were seen.
-    pub fn freed(mut self) -> Freed {
+    pub fn freed(mut self) -> Quantity {
         self.shared.sort_unstable_by_key(|name| name.file);
         for names in self.shared.chunk_by(|a, b| a.file == b.file) {
             if names.len() >= names[0].links as usize {
-                self.sole.add(u64::from(names[0].blocks) * BLOCK, 1);
+                self.sole = self.sole.plus(Quantity::single(u64::from(names[0].blocks) * BLOCK));
             }
         }
         self.sole
-    }
-}
-
-impl Freed {
-    fn add(&mut self, bytes: u64, inodes: u64) {
-        self.bytes = self.bytes.saturating_add(bytes);
-        self.inodes += inodes;
     }
 }

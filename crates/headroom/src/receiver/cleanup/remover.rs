@@ -7,14 +7,16 @@
 
 use std::ffi::CStr;
 use std::io::{self, ErrorKind};
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, OnceLock};
 
+use worker_headroom_core::FileId;
 use worker_headroom_core::cleanup::Obstacle;
 
 use super::roots::Root;
 use super::walk::{Place, Visitor, Walker};
-use crate::sys::tree::{Dir, Facts, FileId, Kind, Listing};
+use crate::sys::tree::{Dir, Facts, Kind, Listing};
 
 /// The first pass is parallel and leaves the directories that threads shared. Later ones pick up
 /// those, and whatever a filesystem skipped while it was listed and emptied at once.

@@ -7,9 +7,9 @@ use std::io::{self, ErrorKind};
 use std::path::{Component, Path, PathBuf};
 use std::sync::Arc;
 
+use worker_headroom_core::FileId;
 use worker_headroom_core::cleanup::RootFault;
 use worker_headroom_core::config::{CleanupPolicy, CleanupRoot, Place};
-use worker_headroom_core::leases::DirectoryId;
 
 use crate::receiver::places;
 use crate::sys::ledger::directory_id;
@@ -19,7 +19,7 @@ use crate::sys::tree::{Dir, Kind};
 pub struct Layout<'a> {
     pub roots: Vec<(&'a CleanupRoot, Result<PathBuf, RootFault>)>,
     /// Every role and root, and each directory on the way to one. None is ever removed, by whatever path it is met.
-    configured: Arc<HashSet<DirectoryId>>,
+    configured: Arc<HashSet<FileId>>,
 }
 
 impl<'a> Layout<'a> {
@@ -66,7 +66,7 @@ impl<'a> Layout<'a> {
 }
 
 /// The directories that must stay for `path` to lead where it does, those that hold a link on the way included.
-fn way_to(path: &Path) -> Vec<DirectoryId> {
+fn way_to(path: &Path) -> Vec<FileId> {
     let links = places::links(path);
     let passed = path.ancestors().chain(links.iter().filter_map(|link| link.parent()));
     let real: Vec<_> = passed.filter_map(|step| fs::canonicalize(step).ok()).collect();
@@ -106,7 +106,7 @@ pub struct Root<'a> {
     pub dir: Dir,
     active: Vec<CString>,
     completed: Vec<CString>,
-    configured: Arc<HashSet<DirectoryId>>,
+    configured: Arc<HashSet<FileId>>,
 }
 
 /// The markers at a target's top level.
@@ -126,7 +126,7 @@ impl Root<'_> {
     }
 
     /// Whether `child` is, holds or leads to a role or another root.
-    pub fn guards(&self, child: DirectoryId) -> bool {
+    pub fn guards(&self, child: FileId) -> bool {
         self.configured.contains(&child)
     }
 

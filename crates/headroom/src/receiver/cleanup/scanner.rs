@@ -2,19 +2,19 @@
 
 use std::ffi::CStr;
 use std::io::{self, ErrorKind};
-use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, AtomicU64};
 use std::sync::{Arc, Mutex};
 
-use worker_headroom_core::Identity;
 use worker_headroom_core::cleanup::{self, Name, Purpose, Signs, Standing, Target, TargetKind};
-use worker_headroom_core::leases::DirectoryId;
+use worker_headroom_core::{FileId, Identity};
 
 use super::budget::Budget;
 use super::roots::Root;
 use super::tally::{Count, Tally};
 use super::uses::Uses;
 use super::walk::{Place, Visitor};
-use crate::sys::tree::{Dir, Entry, Facts, FileId, Kind, Listing};
+use crate::sys::tree::{Dir, Entry, Facts, Kind, Listing};
 
 /// What all the roots of a scan share.
 pub struct Examination<'a> {
@@ -24,7 +24,7 @@ pub struct Examination<'a> {
     pub budget: Budget,
     pub uses: &'a Uses,
     /// `None` if the ledger could not be read.
-    pub is_reserved: &'a (dyn Fn(DirectoryId) -> Option<bool> + Sync),
+    pub is_reserved: &'a (dyn Fn(FileId) -> Option<bool> + Sync),
     pub findings: Findings,
 }
 
@@ -40,10 +40,6 @@ pub struct Scanner<'a> {
     pub examination: &'a Examination<'a>,
     pub root: &'a Root<'a>,
     pub children: &'a Listing,
-}
-
-pub fn directory_id(id: FileId) -> DirectoryId {
-    DirectoryId { device: id.device, inode: id.inode }
 }
 
 /// The id of the open child `name` of `root`.
@@ -88,9 +84,9 @@ impl<'a> Scanner<'a> {
         let Examination { uses, is_reserved, .. } = self.examination;
         glance.signs.holder = uses.holder_beneath(&self.root.path, child.name);
         if let Some(facts) = &glance.facts {
-            glance.signs.holds_configured = self.root.guards(directory_id(facts.id));
+            glance.signs.holds_configured = self.root.guards(facts.id);
             glance.signs.owner_is_visible = uses.sight.covers(facts.owner);
-            glance.signs.is_reserved = is_reserved(directory_id(facts.id));
+            glance.signs.is_reserved = is_reserved(facts.id);
         }
         Some(glance)
     }
@@ -122,7 +118,7 @@ impl<'a> Scanner<'a> {
     /// Counts a directory, and says whether the depth budget allows listing it.
     fn weigh_directory(&self, tally: &Tally<'_>, name: &CStr, depth: u64, facts: &Facts) -> bool {
         // A job that came through a bind mount knows nothing of the directories above it.
-        if depth > 0 && (self.examination.is_reserved)(directory_id(facts.id)) == Some(true) {
+        if depth > 0 && (self.examination.is_reserved)(facts.id) == Some(true) {
             tally.note(|signs| signs.is_reserved = Some(true));
         }
         let mut count = Count::default();

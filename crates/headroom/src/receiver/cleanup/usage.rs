@@ -4,11 +4,12 @@ use std::ffi::CStr;
 use std::io::{self, ErrorKind};
 use std::ops::RangeInclusive;
 use std::path::Path;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Mutex};
 use std::time::Instant;
 
-use worker_headroom_core::leases::Quantity;
+use worker_headroom_core::Quantity;
 
 use super::budget::Budget;
 use super::footprint::Footprint;
@@ -41,10 +42,7 @@ pub fn usage(path: &Path, deadline: Instant, maximum_entries: u64, period_ms: Ra
         is_spent: AtomicBool::new(false),
     };
     Walker::fitted(&counter.top).walk(&counter, 1, &mut || ());
-    let [all, recent] = std::mem::take(&mut *lock(&counter.footprints)).map(|footprint| {
-        let freed = footprint.freed();
-        Quantity { bytes: freed.bytes, inodes: freed.inodes }
-    });
+    let [all, recent] = std::mem::take(&mut *lock(&counter.footprints)).map(Footprint::freed);
     Usage { all, recent, complete: !counter.has_gaps.into_inner() && !counter.is_spent.into_inner() }
 }
 

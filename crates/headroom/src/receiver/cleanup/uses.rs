@@ -4,9 +4,11 @@ use std::collections::HashMap;
 use std::ffi::{CStr, OsString};
 use std::path::{Path, PathBuf};
 
+use worker_headroom_core::FileId;
+
 use super::footprint::has_other_names;
 use crate::sys::open_files::{self, Sight};
-use crate::sys::tree::{self, Facts, FileId};
+use crate::sys::tree::{self, Facts};
 
 const SIEVE_SIZE: usize = 4096;
 

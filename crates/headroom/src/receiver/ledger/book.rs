@@ -6,9 +6,8 @@ use std::io::{self, Read, Seek};
 use std::path::PathBuf;
 use std::time::{Duration, Instant, SystemTime};
 
-use worker_headroom_core::leases::{
-    DirectoryId, Entry, Fate, FileName, LeaseId, Notes, Process, Record, State, Tenure, Term,
-};
+use worker_headroom_core::FileId;
+use worker_headroom_core::leases::{Entry, Fate, FileName, LeaseId, Notes, Process, Record, State, Tenure, Term};
 use worker_headroom_core::units::millis;
 
 use super::location::{self, Found};
@@ -81,7 +80,7 @@ impl Book {
     /// Whether cleanup is at work on a directory that `concerns` accepts.
     ///
     /// Never call this while holding a claim: looking at it would release it.
-    pub fn is_claimed(&self, concerns: impl Fn(DirectoryId) -> bool) -> io::Result<bool> {
+    pub fn is_claimed(&self, concerns: impl Fn(FileId) -> bool) -> io::Result<bool> {
         for &name in &self.names {
             if matches!(name, FileName::Claim(_, target) if concerns(target))
                 && let Some(claim) = self.open_file(name)?

@@ -3,7 +3,8 @@
 use std::collections::HashSet;
 use std::time::Instant;
 
-use worker_headroom_core::leases::{DirectoryId, FileName, Lineage};
+use worker_headroom_core::FileId;
+use worker_headroom_core::leases::{FileName, Lineage};
 
 use super::READING_TIME;
 use super::book::Book;
@@ -12,7 +13,7 @@ use super::seat::{self, Published};
 
 /// The directories that hold a directory of a running or waiting job.
 #[derive(Debug, Default)]
-pub struct InUse(HashSet<DirectoryId>);
+pub struct InUse(HashSet<FileId>);
 
 impl InUse {
     fn of(book: &Book) -> Self {
@@ -20,7 +21,7 @@ impl InUse {
     }
 
     /// Whether a job has a role, or started, at or beneath `directory`.
-    pub fn contains(&self, directory: DirectoryId) -> bool {
+    pub fn contains(&self, directory: FileId) -> bool {
         self.0.contains(&directory)
     }
 }
@@ -52,7 +53,7 @@ impl From<std::io::Error> for ClaimError {
 }
 
 /// Claims `target` for removal. The claim is an empty file, so it needs no free block.
-pub fn claim(target: DirectoryId) -> Result<Claim, ClaimError> {
+pub fn claim(target: FileId) -> Result<Claim, ClaimError> {
     let deadline = Instant::now() + READING_TIME;
     // Not `Book::open`: sweeping would look at our other claims, and so release them.
     let mut book = Book::read(deadline)?;

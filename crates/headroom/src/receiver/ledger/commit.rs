@@ -9,6 +9,7 @@ use worker_headroom_core::leases::{Entry, FileName, Ledger, Outset, Reply, State
 use super::book::Book;
 use super::location::Unusable;
 use super::{READING_TIME, credit, seat};
+use crate::sys::pressure::oom_kills;
 
 pub(super) fn commit(baseline_entries: u64) -> Result<Reply, Unusable> {
     let Some(own) = seat::entry().filter(|own| own.state == State::Held) else { return Ok(seat::lost()) };
@@ -17,7 +18,7 @@ pub(super) fn commit(baseline_entries: u64) -> Result<Reply, Unusable> {
         let alone = mark_shared_directories(&Book::read(Instant::now() + READING_TIME)?, &own)?;
         lacks_baseline = credit::take_baselines(&alone, baseline_entries);
     }
-    Ok(Reply::Committed(Outset { lacks_baseline, oom_kills: seat::oom_kills() }))
+    Ok(Reply::Committed(Outset { lacks_baseline, oom_kills: oom_kills() }))
 }
 
 /// Ends the credit of each need whose directory this job writes too. Returns this job's needs that are alone in theirs.

@@ -4,12 +4,10 @@ use std::path::Path;
 use std::time::{Duration, Instant};
 
 use serde::{Deserialize, Serialize};
-use worker_headroom_core::LimitKind;
 use worker_headroom_core::evidence::Evidence;
-use worker_headroom_core::leases::{
-    Baseline, Credits, Directory, Entry, Fate, FileName, Kind, LeaseId, Need, Note, Quantity,
-};
+use worker_headroom_core::leases::{Baseline, Credits, Directory, Entry, Fate, FileName, Kind, LeaseId, Need, Note};
 use worker_headroom_core::units::millis;
+use worker_headroom_core::{LimitKind, Quantity};
 
 use super::book::Book;
 use super::seat;

@@ -6,13 +6,12 @@ use std::path::{Path, PathBuf};
 use std::sync::{Mutex, MutexGuard};
 use std::time::SystemTime;
 
-use worker_headroom_core::leases::{
-    Entry, Fate, FileName, LeaseId, Note, Notes, OomCount, Record, Reply, State, Viewer,
-};
+use worker_headroom_core::leases::{Entry, Fate, FileName, LeaseId, Note, Notes, Record, Reply, State, Viewer};
 
 use super::book::{Book, file_name, read_entry};
 use super::wrapper::LEASE_VARIABLE;
 use crate::sys::ledger::{self as sys, Lock};
+use crate::sys::pressure::oom_kills;
 
 /// A locked file of the ledger, removed when dropped.
 #[derive(Debug)]
@@ -137,11 +136,6 @@ pub(super) fn finish() -> Reply {
 /// The answer to a controller whose reservation was in an earlier session.
 pub(super) fn lost() -> Reply {
     Reply::Refused("the reservation was lost with the connection to the worker; try again".into())
-}
-
-pub(super) fn oom_kills() -> Option<OomCount> {
-    let kills = crate::receiver::pressure::oom_kills()?;
-    Some(OomCount { count: kills.count, machine_wide: kills.machine_wide })
 }
 
 /// Appends in one write, so that a reader sees all of the notes or none.

@@ -6,8 +6,9 @@ mod window;
 
 use worker_headroom_core::{Limit, pressure};
 
-pub use self::{gpu::gpu_limits, litai::receive, window::sample};
-pub use crate::sys::pressure::oom_kills;
+pub use self::gpu::gpu_limits;
+pub use self::litai::receive;
+pub use self::window::sample;
 
 /// The memory of the host, and of the tightest cgroups that this process is charged to. Never empty.
 pub fn memory_limits() -> Vec<Limit> {

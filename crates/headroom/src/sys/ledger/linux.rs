@@ -7,7 +7,8 @@ use std::time::Duration;
 
 use rustix::fs::{AtFlags, CWD, Mode, OFlags, ResolveFlags, StatxFlags, makedev, openat2, statx};
 use rustix::io::Errno;
-use worker_headroom_core::leases::{DirectoryId, Lineage};
+use worker_headroom_core::FileId;
+use worker_headroom_core::leases::Lineage;
 use worker_headroom_core::storage::mount_text::{MountLine, unescape};
 
 // From linux/magic.h.
@@ -25,7 +26,7 @@ pub fn cached_lineage(path: &Path) -> Option<Option<Lineage>> {
         let how = ResolveFlags::CACHED | ResolveFlags::NO_SYMLINKS;
         let directory = openat2(CWD, path, OFlags::PATH | OFlags::CLOEXEC, Mode::empty(), how)?;
         let found = statx(directory, "", AtFlags::EMPTY_PATH | AtFlags::STATX_DONT_SYNC, StatxFlags::INO)?;
-        Ok(DirectoryId { device: makedev(found.stx_dev_major, found.stx_dev_minor), inode: found.stx_ino })
+        Ok(FileId { device: makedev(found.stx_dev_major, found.stx_dev_minor), inode: found.stx_ino })
     };
     match path.ancestors().map(id).collect() {
         Ok(lineage) => Some(Some(lineage)),

@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 
 use rustix::fs::Mode;
-use worker_headroom_core::leases::DirectoryId;
+use worker_headroom_core::FileId;
 
 use super::{Access, Entry, Lock};
 
@@ -117,9 +117,9 @@ pub fn may_remove(owner: u32) -> bool {
     [0, owner].contains(&current_user())
 }
 
-pub fn directory_id(path: &Path) -> io::Result<DirectoryId> {
+pub fn directory_id(path: &Path) -> io::Result<FileId> {
     let metadata = fs::metadata(path)?;
-    Ok(DirectoryId { device: metadata.dev(), inode: metadata.ino() })
+    Ok(FileId { device: metadata.dev(), inode: metadata.ino() })
 }
 
 #[cfg(not(target_os = "linux"))]

@@ -15,7 +15,7 @@ use windows_sys::Win32::Storage::FileSystem::{
 };
 use windows_sys::Win32::System::IO::OVERLAPPED;
 use windows_sys::Win32::System::SystemServices::FILE_SUPPORTS_BLOCK_REFCOUNTING;
-use worker_headroom_core::leases::DirectoryId;
+use worker_headroom_core::FileId;
 
 use super::{Access, Entry, Lock};
 use crate::sys::win32::file::{self, Information};
@@ -115,8 +115,8 @@ pub fn may_remove(owner: u32) -> bool {
     security::is_ours(owner) || security::is_ours(security::ADMINISTRATORS)
 }
 
-pub fn directory_id(path: &Path) -> io::Result<DirectoryId> {
-    file::id(&file::open(path, 0)?).map(|(device, inode)| DirectoryId { device, inode })
+pub fn directory_id(path: &Path) -> io::Result<FileId> {
+    file::id(&file::open(path, 0)?)
 }
 
 pub fn may_share_blocks(path: &Path) -> bool {

@@ -3,12 +3,11 @@
 use std::path::{Path, PathBuf};
 use std::{io, ptr, slice};
 
+use worker_headroom_core::FileId;
 use worker_headroom_core::native::freebsd::{mapped_vnodes, open_vnodes};
 
-use super::bsd;
-use super::{Deleted, Held, Survey};
+use super::{Deleted, Held, Survey, bsd};
 use crate::sys::bsd::{Process, sysctl, text};
-use crate::sys::tree::FileId;
 
 pub fn survey(_roots: &[&Path]) -> Survey {
     let mut survey = bsd::survey_with(inspect).unwrap_or_default();

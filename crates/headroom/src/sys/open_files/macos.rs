@@ -4,11 +4,10 @@ use std::io;
 use std::path::Path;
 
 use libc::{c_int, pid_t, proc_fdinfo, proc_regionwithpathinfo, proc_vnodepathinfo, vnode_info_path};
+use worker_headroom_core::FileId;
 
-use super::bsd;
-use super::{Deleted, Held, Survey};
+use super::{Deleted, Held, Survey, bsd};
 use crate::sys::bsd::{Process, about, list, one, text};
-use crate::sys::tree::FileId;
 
 const PROC_PIDFDVNODEPATHINFO: c_int = 2;
 /// The next region that maps a file. `proc_listpidspath` relies on it, but the SDK leaves it out.

@@ -6,7 +6,7 @@
 
 use std::path::PathBuf;
 
-use super::tree::FileId;
+use worker_headroom_core::FileId;
 
 #[cfg(unix)]
 mod unix;

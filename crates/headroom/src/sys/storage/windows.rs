@@ -10,7 +10,7 @@ use windows_sys::Win32::System::SystemServices::FILE_READ_ONLY_VOLUME;
 use worker_headroom_core::evidence::Fault;
 use worker_headroom_core::native::volume::windows_volume;
 use worker_headroom_core::storage::{Failed, Survey};
-use worker_headroom_core::{Limit, LimitKind, Status};
+use worker_headroom_core::{FileId, Limit, LimitKind, Status};
 
 use crate::sys::win32::{file, is_error, volume};
 
@@ -31,7 +31,7 @@ fn survey(directory: &File, path: &Path) -> io::Result<Survey> {
     if !directory.metadata()?.is_dir() {
         return Err(ErrorKind::NotADirectory.into());
     }
-    let (serial, number) = file::id(directory)?;
+    let FileId { device: serial, inode: number } = file::id(directory)?;
     let key = pool_key(directory, path, serial)?;
     let space = volume::space(directory)?;
     let mut survey = Survey::new(&key, space);
@@ -63,7 +63,7 @@ fn pool_key(directory: &File, path: &Path, serial: u64) -> io::Result<String> {
         windows_volume(&file::final_path(file, VOLUME_NAME_GUID | FILE_NAME_OPENED).ok()?.to_string_lossy())
     };
     // Where it is only this directory that cannot be named, one above it can.
-    let is_on_volume = |above: &File| file::id(above).is_ok_and(|(found, _)| found == serial);
+    let is_on_volume = |above: &File| file::id(above).is_ok_and(|found| found.device == serial);
     let path = std::path::absolute(path)?;
     let mut above = path.ancestors().skip(1).flat_map(|above| file::open(above, 0)).filter(is_on_volume);
     Ok(guid(directory).or_else(|| above.find_map(|above| guid(&above))).unwrap_or(by_serial))

@@ -5,13 +5,15 @@ use std::ffi::CStr;
 use std::io;
 use std::mem::MaybeUninit;
 use std::os::fd::{AsFd, AsRawFd, BorrowedFd, OwnedFd};
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
 
 use rustix::fs::{self, AtFlags, FileType, Mode, OFlags, RawDir, ResolveFlags, StatxAttributes, StatxFlags};
 use rustix::io::{Errno, Result};
+use worker_headroom_core::FileId;
 
 use super::unix::{DIRECTORY, facts_from, kind_of, list, nanoseconds};
-use super::{Facts, FileId, Listing, Space};
+use super::{Facts, Listing, Space};
 
 /// Passing through a directory needs no permission to read it.
 pub(super) const PASS_THROUGH: OFlags = OFlags::PATH;

@@ -30,8 +30,9 @@ pub use unix::{Dir, os_name, spare_handles};
 
 #[cfg(target_os = "linux")]
 mod linux;
-#[cfg(target_os = "linux")]
 use linux as native;
+#[cfg(target_os = "linux")]
+use worker_headroom_core::FileId;
 #[cfg(target_os = "linux")]
 pub(super) use {linux::extended_facts, unix::facts_from};
 
@@ -44,13 +45,6 @@ use posix as native;
 mod windows;
 #[cfg(windows)]
 pub use windows::*;
-
-/// Names one file among all that exist at a moment.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct FileId {
-    pub inode: u64,
-    pub device: u64,
-}
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Kind {

@@ -8,9 +8,10 @@ use std::path::Path;
 
 use rustix::fs::{self, AtFlags, FileType, Mode, OFlags, Stat};
 use rustix::io::Errno;
+use worker_headroom_core::FileId;
 
 use super::native::Reader;
-use super::{Facts, FileId, Kind, Listing, Space, native};
+use super::{Facts, Kind, Listing, Space, native};
 
 pub(super) const DIRECTORY: OFlags =
     OFlags::RDONLY.union(OFlags::DIRECTORY).union(OFlags::NOFOLLOW).union(OFlags::CLOEXEC);

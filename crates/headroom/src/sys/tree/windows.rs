@@ -20,9 +20,10 @@ use windows_sys::Win32::Storage::FileSystem::{
     FileStandardInfo, MAXIMUM_REPARSE_DATA_BUFFER_SIZE, READ_CONTROL, VOLUME_NAME_DOS,
 };
 use windows_sys::Win32::System::IO::{DeviceIoControl, IO_STATUS_BLOCK};
+use worker_headroom_core::FileId;
 use worker_headroom_core::native::windows::{child_name, directory_entries, mounts_volume, unix_nanoseconds, widen};
 
-use super::{Facts, FileId, Kind, Listing, Space};
+use super::{Facts, Kind, Listing, Space};
 use crate::sys::win32::file::{self, Child, Information};
 use crate::sys::win32::{Buffer, check, check_status, is_error, security, ticks, volume};
 
@@ -47,7 +48,7 @@ impl Dir {
     pub fn parent(&self) -> io::Result<Self> {
         let path = file::final_path(&self.0, VOLUME_NAME_DOS)?;
         let parent = file::open(path.parent().ok_or(io::ErrorKind::CrossesDevices)?, LIST)?;
-        let is_same_volume = id_of(&parent)?.device == id_of(&self.0)?.device;
+        let is_same_volume = file::id(&parent)?.device == file::id(&self.0)?.device;
         is_same_volume.then_some(Self(parent)).ok_or_else(|| io::ErrorKind::CrossesDevices.into())
     }
 
@@ -97,7 +98,7 @@ impl Dir {
     pub fn ancestor(&self, levels: usize) -> io::Result<Option<FileId>> {
         let path = file::final_path(&self.0, VOLUME_NAME_DOS)?;
         let ancestor = path.ancestors().nth(levels).ok_or(io::ErrorKind::NotFound)?;
-        id_of(&file::open(ancestor, 0)?).map(Some)
+        file::id(&file::open(ancestor, 0)?).map(Some)
     }
 
     fn child(&self, name: &CStr, access: u32) -> io::Result<Child> {
@@ -169,16 +170,11 @@ fn kind_of(attributes: u32) -> Kind {
     }
 }
 
-fn id_of(file: &File) -> io::Result<FileId> {
-    file::id(file).map(|(device, inode)| FileId { device, inode })
-}
-
 fn facts_from(file: &File, information: &Information) -> io::Result<Facts> {
     // SAFETY: `FileStandardInfo` is a `FILE_STANDARD_INFO`.
     let standard: FILE_STANDARD_INFO = unsafe { file::query(file, FileStandardInfo) }?;
-    let (device, inode) = information.id(file)?;
     Ok(Facts {
-        id: FileId { device, inode },
+        id: information.id(file)?,
         kind: kind_of(information.0.dwFileAttributes),
         allocated: standard.AllocationSize.try_into().unwrap_or(0),
         length: information.length(),

@@ -23,6 +23,7 @@ use windows_sys::Win32::Storage::FileSystem::{
     GetFileInformationByHandleEx, GetFinalPathNameByHandleW, SYNCHRONIZE, SetFileInformationByHandle,
 };
 use windows_sys::Win32::System::IO::IO_STATUS_BLOCK;
+use worker_headroom_core::FileId;
 
 use super::{check, check_status, is_error, join};
 
@@ -124,7 +125,7 @@ impl Information {
     }
 
     /// The volume's serial number and the file's number on it.
-    pub fn id(&self, file: &File) -> io::Result<(u64, u64)> {
+    pub fn id(&self, file: &File) -> io::Result<FileId> {
         let number = match join(self.0.nFileIndexHigh, self.0.nFileIndexLow) {
             // ReFS has 128-bit numbers, and says so when one does not fit.
             u64::MAX => {
@@ -134,11 +135,11 @@ impl Information {
             }
             number => number,
         };
-        Ok((self.0.dwVolumeSerialNumber.into(), number))
+        Ok(FileId { device: self.0.dwVolumeSerialNumber.into(), inode: number })
     }
 }
 
-pub fn id(file: &File) -> io::Result<(u64, u64)> {
+pub fn id(file: &File) -> io::Result<FileId> {
     Information::of(file)?.id(file)
 }
 

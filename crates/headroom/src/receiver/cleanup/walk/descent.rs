@@ -5,9 +5,11 @@ use std::io::{self, ErrorKind};
 use std::mem;
 use std::sync::Arc;
 
+use worker_headroom_core::FileId;
+
 use super::crew::{Crew, Job, Turn};
 use super::{Place, Visitor};
-use crate::sys::tree::{Dir, FileId, Kind, Listing};
+use crate::sys::tree::{Dir, Kind, Listing};
 
 pub(super) struct Descent<'a, V: Visitor> {
     visitor: &'a V,

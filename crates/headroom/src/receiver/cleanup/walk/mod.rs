@@ -8,14 +8,15 @@ mod crew;
 mod descent;
 
 use std::ffi::CStr;
-use std::io;
 use std::sync::Arc;
-use std::thread;
 use std::time::{Duration, Instant};
+use std::{io, thread};
 
-use crate::sys::tree::{self, Dir, Entry, Facts, FileId, Listing};
 use crew::Crew;
 use descent::Descent;
+use worker_headroom_core::FileId;
+
+use crate::sys::tree::{self, Dir, Entry, Facts, Listing};
 
 /// What a walk does with what it meets. Called from several threads at once.
 pub trait Visitor: Sync {

@@ -10,10 +10,11 @@ use std::path::{Path, PathBuf};
 
 use rustix::fs::{self, AtFlags, Mode, OFlags};
 use rustix::io::Errno;
+use worker_headroom_core::FileId;
 
 use super::{Found, as_path, by_path, columns, number};
 use crate::sys::open_files::{Deleted, Held};
-use crate::sys::tree::{self, Facts, FileId, Kind};
+use crate::sys::tree::{self, Facts, Kind};
 
 const DIRECTORY: OFlags = OFlags::DIRECTORY.union(OFlags::CLOEXEC);
 

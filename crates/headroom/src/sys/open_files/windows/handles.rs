@@ -20,7 +20,6 @@ use windows_sys::Win32::System::Threading::GetCurrentProcess;
 
 use super::Holder;
 use crate::sys::open_files::{Deleted, Held};
-use crate::sys::tree::FileId;
 use crate::sys::win32::{check, file, own, processes, volume};
 
 const STALL: Duration = Duration::from_secs(1);
@@ -99,7 +98,7 @@ fn describe(holder: &Holder, file: &File) -> Held {
     let nameless = standard.ok().filter(|found| found.NumberOfLinks == 0 && found.Directory == 0);
     Held {
         pid: holder.pid,
-        id: file::id(file).ok().map(|(device, inode)| FileId { device, inode }),
+        id: file::id(file).ok(),
         path: file::final_path(file, VOLUME_NAME_DOS).ok(),
         deleted: nameless.map(|found| Deleted {
             allocated: found.AllocationSize.try_into().unwrap_or(0),

@@ -10,6 +10,16 @@ pub struct Quantity {
 }
 
 impl Quantity {
+    /// One file or directory that takes `bytes`.
+    pub fn single(bytes: u64) -> Self {
+        Self { bytes, inodes: 1 }
+    }
+
+    /// The inodes, or else the bytes.
+    pub fn amount(self, of_inodes: bool) -> u64 {
+        if of_inodes { self.inodes } else { self.bytes }
+    }
+
     /// Applies `operation` to the bytes and to the inodes.
     #[must_use]
     pub fn with(self, other: Self, operation: fn(u64, u64) -> u64) -> Self {
