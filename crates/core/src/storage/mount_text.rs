@@ -1,7 +1,7 @@
 //! The text in which Linux describes mounts. It is bytes, since a path need not be UTF-8.
 
 /// One line of `/proc/self/mountinfo`, still escaped.
-#[derive(Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct MountLine<'a> {
     pub id: u64,
     /// Major and minor number of the superblock.
@@ -76,8 +76,9 @@ pub fn unescape(mut text: &[u8]) -> Vec<u8> {
 
 #[cfg(test)]
 mod tests {
-    use super::*;
     use proptest::prelude::*;
+
+    use super::*;
 
     #[test]
     fn a_line_parses_with_any_number_of_propagation_fields() {

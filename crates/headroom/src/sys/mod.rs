@@ -11,6 +11,8 @@ pub mod host;
 pub mod interrupt;
 pub mod job;
 pub mod ledger;
+#[cfg(target_os = "linux")]
+mod mounts;
 pub mod open_files;
 pub mod pressure;
 pub mod private_file;

@@ -1,15 +1,15 @@
 //! What only Linux can tell about a directory, and about the last boot.
 
-use std::ffi::OsString;
-use std::os::unix::ffi::OsStringExt;
+use std::os::fd::{AsFd, OwnedFd};
 use std::path::{Component, Path, PathBuf};
 use std::time::Duration;
 
-use rustix::fs::{AtFlags, CWD, Mode, OFlags, ResolveFlags, StatxFlags, makedev, openat2, statx};
+use rustix::fs::{AtFlags, CWD, Mode, OFlags, ResolveFlags, Statx, StatxFlags, makedev, openat2, statx};
 use rustix::io::Errno;
 use worker_headroom_core::FileId;
 use worker_headroom_core::leases::Lineage;
-use worker_headroom_core::storage::mount_text::{MountLine, unescape};
+
+use crate::sys::mounts::{Mount, Table};
 
 // From linux/magic.h.
 const EXT: u64 = 0xEF53;
@@ -22,10 +22,7 @@ pub fn cached_lineage(path: &Path) -> Option<Option<Lineage>> {
         return None;
     }
     let id = |path: &Path| {
-        // `CACHED` fails rather than ask a filesystem, and `DONT_SYNC` takes the attributes that the kernel has.
-        let how = ResolveFlags::CACHED | ResolveFlags::NO_SYMLINKS;
-        let directory = openat2(CWD, path, OFlags::PATH | OFlags::CLOEXEC, Mode::empty(), how)?;
-        let found = statx(directory, "", AtFlags::EMPTY_PATH | AtFlags::STATX_DONT_SYNC, StatxFlags::INO)?;
+        let found = cached_facts(open_cached(path, ResolveFlags::NO_SYMLINKS)?)?;
         Ok(FileId { device: makedev(found.stx_dev_major, found.stx_dev_minor), inode: found.stx_ino })
     };
     match path.ancestors().map(id).collect() {
@@ -41,41 +38,26 @@ pub fn may_share_blocks(path: &Path) -> bool {
 }
 
 pub fn inner_path(path: &Path) -> Option<PathBuf> {
-    let table = std::fs::read("/proc/self/mountinfo").ok()?;
-    let unescaped = |field| PathBuf::from(OsString::from_vec(unescape(field)));
-    let mounts = table.split(|&byte| byte == b'\n').filter_map(MountLine::parse);
-    let covering = mounts.filter_map(|mount| Some((path.strip_prefix(unescaped(mount.mount_point)).ok()?, mount)));
-    let (rest, mount) = covering.max_by_key(|(_, mount)| mount.mount_point.len())?;
-    Some(unescaped(mount.root).join(rest).components().collect())
+    let mount = open_cached(path, ResolveFlags::NO_SYMLINKS).ok().and_then(Mount::of);
+    mount.and_then(|mount| mount.inner_path(path)).or_else(|| Some(Table::read().ok()?.locate(path)?.1))
 }
 
 pub fn is_local(path: &Path) -> bool {
-    const MOUNT_ID: StatxFlags = StatxFlags::from_bits_retain(0x4000);
-    let opened = openat2(CWD, path, OFlags::PATH | OFlags::CLOEXEC, Mode::empty(), ResolveFlags::CACHED);
-    let found = opened.and_then(|it| statx(it, "", AtFlags::EMPTY_PATH | AtFlags::STATX_DONT_SYNC, MOUNT_ID));
-    found.is_ok_and(|found| {
-        let mount = (found.stx_mask & MOUNT_ID.bits() != 0).then_some(found.stx_mnt_id);
-        match mount.and_then(magic_of_mount) {
-            Some(magic) if [TMPFS, BTRFS, OVERLAY].contains(&magic) => true,
-            // It lies on a block device.
-            _ => found.stx_dev_major != 0,
-        }
+    open_cached(path, ResolveFlags::empty()).is_ok_and(|opened| {
+        let is_on_a_block_device = cached_facts(&opened).is_ok_and(|found| found.stx_dev_major != 0);
+        is_on_a_block_device
+            || Mount::of(opened).and_then(Mount::magic).is_some_and(|magic| [TMPFS, BTRFS, OVERLAY].contains(&magic))
     })
 }
 
-/// The filesystem's type, from `statmount` (Linux 6.8). Unlike `statfs`, that does not ask the filesystem.
-fn magic_of_mount(mount: u64) -> Option<u64> {
-    const SYS_STATMOUNT: libc::c_long = libc::SYS_quotactl_fd + 14;
-    const STATMOUNT_SB_BASIC: u64 = 1;
-    // `struct mnt_id_req` and `struct statmount` of linux/mount.h.
-    let request =
-        [&24_u32.to_ne_bytes()[..], &[0; 4], &mount.to_ne_bytes(), &STATMOUNT_SB_BASIC.to_ne_bytes()].concat();
-    let mut answer = [0_u64; 64];
-    // SAFETY: the kernel reads the 24 bytes of `request` and writes no more than the length given.
-    let result =
-        unsafe { libc::syscall(SYS_STATMOUNT, request.as_ptr(), answer.as_mut_ptr(), size_of_val(&answer), 0) };
-    let [_, mask, _, magic, ..] = answer;
-    (result == 0 && mask & STATMOUNT_SB_BASIC != 0).then_some(magic)
+/// Fails rather than ask a filesystem.
+fn open_cached(path: &Path, how: ResolveFlags) -> Result<OwnedFd, Errno> {
+    openat2(CWD, path, OFlags::PATH | OFlags::CLOEXEC, Mode::empty(), how | ResolveFlags::CACHED)
+}
+
+/// The attributes that the kernel already has.
+fn cached_facts(file: impl AsFd) -> Result<Statx, Errno> {
+    statx(file, c"", AtFlags::EMPTY_PATH | AtFlags::STATX_DONT_SYNC, StatxFlags::INO)
 }
 
 pub fn uptime() -> Option<Duration> {

@@ -8,6 +8,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use windows_sys::Win32::Storage::FileSystem::{FILE_FLAG_BACKUP_SEMANTICS, FILE_FLAG_OPEN_REPARSE_POINT};
+use worker_headroom_core::FileId;
 
 use super::{Fault, lock_name, split, staging_name, take_lock};
 use crate::sys::win32::file::{self, Information};
@@ -83,7 +84,7 @@ pub fn let_everyone_read(_file: &File) -> io::Result<()> {
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 struct Version {
-    id: (u64, u64),
+    id: FileId,
     length: u64,
     written: u64,
 }

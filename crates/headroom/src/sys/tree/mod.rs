@@ -22,6 +22,7 @@
 
 mod listing;
 pub use listing::{Entry, Listing};
+use worker_headroom_core::FileId;
 
 #[cfg(unix)]
 mod unix;
@@ -30,9 +31,8 @@ pub use unix::{Dir, os_name, spare_handles};
 
 #[cfg(target_os = "linux")]
 mod linux;
-use linux as native;
 #[cfg(target_os = "linux")]
-use worker_headroom_core::FileId;
+use linux as native;
 #[cfg(target_os = "linux")]
 pub(super) use {linux::extended_facts, unix::facts_from};
 

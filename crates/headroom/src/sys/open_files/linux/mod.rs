@@ -8,14 +8,17 @@ use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::sync::Mutex;
-use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 use std::{fs, io, iter, mem, thread};
 
-use super::unix::{SESSION_KEEPERS, is_in_reach, sight};
-use super::{Held, Survey};
 use binds::Binds;
 use process::Process;
+
+use super::unix::{SESSION_KEEPERS, is_in_reach, sight};
+use super::{Held, Survey};
+use crate::sys::mounts::Table;
 
 /// A process is unreadable for a moment between changing user and starting its program.
 const SETTLE: Duration = Duration::from_millis(5);
@@ -53,7 +56,7 @@ impl<'a> Surveyor<'a> {
             own_pid: number(own_pid.as_os_str().as_bytes(), 10).unwrap_or(0) as u32,
             own_namespace: fs::read_link("/proc/self/ns/mnt").ok(),
             namespaces_read: Mutex::default(),
-            binds: Binds::of(roots, &fs::read("/proc/self/mountinfo")?),
+            binds: Binds::of(roots, &Table::read()?),
         })
     }
 

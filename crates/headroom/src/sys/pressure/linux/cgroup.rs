@@ -1,14 +1,13 @@
 //! Finds the directories of this process's cgroups.
 
-use std::ffi::OsString;
-use std::os::unix::ffi::OsStringExt;
 use std::path::{Path, PathBuf};
 
 use worker_headroom_core::Status;
 use worker_headroom_core::pressure::cgroup::{self, Membership, Version};
-use worker_headroom_core::storage::mount_text::{self, MountLine};
+use worker_headroom_core::storage::mount_text::{self};
 
-use super::{read_bytes, read_if_present, status_of};
+use super::{read_if_present, status_of};
+use crate::sys::mounts::{self, Table};
 
 /// `CGROUP_NS_INIT_INO` in `linux/nsfs.h`.
 const FIRST_NAMESPACE: u64 = 0xEFFF_FFFB;
@@ -76,15 +75,14 @@ fn usual_mount(member: Membership<'_>, controller: &str) -> Option<Lineage> {
 
 /// Of the mounts that show this process's cgroup, the one that shows the most ancestors.
 fn listed_mount(member: Membership<'_>, controller: &str) -> Result<Lineage, Status> {
-    let mounts = read_bytes(Path::new("/proc/self/mountinfo")).map_err(|error| status_of(&error))?;
-    let lines = mounts.split(|byte| *byte == b'\n').filter_map(MountLine::parse);
-    let of_hierarchy = lines.filter(|line| match member.version {
+    let table = Table::read().map_err(|error| status_of(&error))?;
+    let of_hierarchy = mounts::lines(&table.0).filter(|line| match member.version {
         Version::V1 => line.fs_type == b"cgroup" && mount_text::has_option(line.options, controller),
         Version::V2 => line.fs_type == b"cgroup2",
     });
     let lineages = of_hierarchy.filter_map(|line| {
         let root = String::from_utf8(mount_text::unescape(line.root)).ok()?;
-        let mount = PathBuf::from(OsString::from_vec(mount_text::unescape(line.mount_point)));
+        let mount = mounts::path_in(line.mount_point);
         let lineage = beneath(mount.clone(), &root, member)?;
         // The list also has mounts that a later one covers.
         let own = rustix::fs::stat(lineage.directories.first().unwrap_or(&mount)).ok()?;

@@ -1,0 +1,129 @@
+//! What Linux says about mounts. Nothing here asks a filesystem, so a hung one delays none of it.
+
+use std::ffi::{CStr, OsString};
+use std::io;
+use std::os::fd::AsFd;
+use std::os::unix::ffi::OsStringExt;
+use std::path::{Path, PathBuf};
+
+use rustix::fs::{AtFlags, StatxFlags, statx};
+use worker_headroom_core::storage::mount_text::{MountLine, unescape};
+
+/// The table of this process's mounts. Its cost grows with their number, so try [`Mount`] first.
+pub const TABLE: &str = "/proc/self/mountinfo";
+
+/// The text of a mount table.
+pub struct Table(pub Vec<u8>);
+
+impl Table {
+    pub fn read() -> io::Result<Self> {
+        std::fs::read(TABLE).map(Self)
+    }
+
+    /// The mount that covers `path`, judged by its text alone, and the path from the top of that filesystem.
+    pub fn locate(&self, path: &Path) -> Option<(MountLine<'_>, PathBuf)> {
+        let beneath = |mount: MountLine<'_>| path.strip_prefix(path_in(mount.mount_point)).ok();
+        let covering = lines(&self.0).filter_map(|mount| Some((mount, beneath(mount)?)));
+        let (mount, rest) = covering.max_by_key(|(mount, _)| mount.mount_point.len())?;
+        Some((mount, path_in(mount.root).join(rest).components().collect()))
+    }
+}
+
+/// The mounts in the text of a table.
+pub fn lines(table: &[u8]) -> impl Iterator<Item = MountLine<'_>> {
+    table.split(|&byte| byte == b'\n').filter_map(MountLine::parse)
+}
+
+/// The path in a field of a table.
+pub fn path_in(field: &[u8]) -> PathBuf {
+    OsString::from_vec(unescape(field)).into()
+}
+
+/// One mount, as `statmount` (Linux 6.8) describes it. Masks and offsets are those of `linux/mount.h`.
+#[derive(Clone, Copy)]
+pub struct Mount(u64);
+
+/// An overlay of many layers, or a very long path, can overflow this, and is then looked up in the table.
+type Answer = [u8; 3072];
+
+impl Mount {
+    /// The mount that holds an open file.
+    pub fn of(file: impl AsFd) -> Option<Self> {
+        const UNIQUE_ID: StatxFlags = StatxFlags::from_bits_retain(0x4000);
+        let found = statx(file, c"", AtFlags::EMPTY_PATH | AtFlags::STATX_DONT_SYNC, UNIQUE_ID).ok()?;
+        (found.stx_mask & UNIQUE_ID.bits() != 0).then_some(Self(found.stx_mnt_id))
+    }
+
+    /// The filesystem's type, as in `linux/magic.h`.
+    pub fn magic(self) -> Option<u64> {
+        let answer = self.ask(0x1).filter(|answer| has(answer, 0x1))?;
+        Some(u64::from_ne_bytes(*answer[24..].first_chunk()?))
+    }
+
+    /// The superblock's options, escaped; empty if the kernel gave none.
+    pub fn options(self) -> Option<Vec<u8>> {
+        self.text(0x80, 4)
+    }
+
+    /// What was mounted; empty if the kernel did not say.
+    pub fn source(self) -> Option<Vec<u8>> {
+        self.text(0x200, 124)
+    }
+
+    /// A real `path` on this mount, from the top of its filesystem.
+    pub fn inner_path(self, path: &Path) -> Option<PathBuf> {
+        let path_at = |bit, offset_at| {
+            self.text(bit, offset_at)
+                .filter(|text| !text.is_empty())
+                .map(|text| PathBuf::from(OsString::from_vec(text)))
+        };
+        let (root, mount_point) = (path_at(0x8, 104)?, path_at(0x10, 108)?);
+        Some(root.join(path.strip_prefix(mount_point).ok()?).components().collect())
+    }
+
+    fn text(self, bit: u64, offset_at: usize) -> Option<Vec<u8>> {
+        const STRINGS_AT: usize = 512;
+        let answer = self.ask(bit)?;
+        if !has(&answer, bit) {
+            return Some(Vec::new());
+        }
+        let start = STRINGS_AT + u32::from_ne_bytes(*answer[offset_at..].first_chunk()?) as usize;
+        Some(CStr::from_bytes_until_nul(answer.get(start..)?).ok()?.to_bytes().to_vec())
+    }
+
+    fn ask(self, wanted: u64) -> Option<Answer> {
+        const SYS_STATMOUNT: libc::c_long = libc::SYS_quotactl_fd + 14;
+        #[repr(C)]
+        struct Request {
+            size: u32,
+            spare: u32,
+            mount: u64,
+            wanted: u64,
+        }
+        let request = Request { size: size_of::<Request>() as u32, spare: 0, mount: self.0, wanted };
+        let mut answer: Answer = [0; _];
+        // SAFETY: the kernel reads `request.size` bytes and writes no more than the length given.
+        let result = unsafe { libc::syscall(SYS_STATMOUNT, &raw const request, answer.as_mut_ptr(), answer.len(), 0) };
+        (result == 0).then_some(answer)
+    }
+}
+
+fn has(answer: &Answer, bit: u64) -> bool {
+    answer[8..].first_chunk().is_some_and(|&mask| u64::from_ne_bytes(mask) & bit != 0)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_path_is_located_in_the_deepest_mount_that_covers_it() {
+        let table = Table(
+            b"1 0 8:1 / / rw - ext4 /dev/a rw\n2 1 8:2 /x\\040y /srv rw - ext4 /dev/b rw\n3 1 8:3 / /srv2 rw - xfs /dev/c rw\n"
+                .to_vec(),
+        );
+        let locate = |path: &str| table.locate(Path::new(path)).map(|(mount, inner)| (mount.id, inner));
+        assert_eq!(locate("/srv/ci"), Some((2, "/x y/ci".into())));
+        assert_eq!(locate("/srv3"), Some((1, "/srv3".into())));
+    }
+}
