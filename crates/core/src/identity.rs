@@ -23,6 +23,11 @@ impl Identity {
         Self::of_bytes(&json::canonical(document))
     }
 
+    /// The first 12 digits, which are enough for a person to find it in a list.
+    pub fn short(&self) -> String {
+        hex::encode(&self.0[..6])
+    }
+
     /// The 64 digits alone.
     pub fn hex(&self) -> String {
         hex::encode(self.0)

@@ -15,6 +15,7 @@ pub mod leases;
 pub mod native;
 pub mod pressure;
 pub mod slurm;
+pub mod spelling;
 pub mod storage;
 pub mod units;
 pub mod verdict;

@@ -18,6 +18,7 @@ mod configuration;
 mod library;
 mod mutex;
 mod ops;
+mod places;
 mod process;
 mod receiver;
 mod refusal;

@@ -32,12 +32,6 @@ impl Refusal {
         Self::new(Self::INPUT_INVALID, message)
     }
 
-    /// Takes the next step, and what was said, from the exchange whose failure caused this.
-    #[must_use]
-    pub(crate) fn after(self, failure: crate::transport::Failure) -> Self {
-        Self { said: failure.said, ..self.then(failure.next_step) }
-    }
-
     #[must_use]
     pub(crate) fn then(mut self, next_step: impl Into<String>) -> Self {
         self.next_step = Some(next_step.into());

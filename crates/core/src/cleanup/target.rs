@@ -28,6 +28,14 @@ pub struct Target {
 }
 
 impl Target {
+    /// Why it may go or must stay, for a person.
+    pub fn reason(&self) -> String {
+        match (self.standing, self.holder) {
+            (Standing::InUse, Some(pid)) => format!("it is in use by process {pid}"),
+            (standing, _) => standing.explanation().into(),
+        }
+    }
+
     /// Whether `later`, a newer look at the same target, found the same files.
     pub fn is_unchanged_in(&self, later: &Self) -> bool {
         (self.id, self.entries, self.contents) == (later.id, later.entries, later.contents)

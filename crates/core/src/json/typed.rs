@@ -6,7 +6,7 @@ use serde::de::value::{MapAccessDeserializer, StrDeserializer};
 use serde::de::{DeserializeSeed, Deserializer, Error, Expected, MapAccess, SeqAccess, Unexpected, Visitor};
 use serde_json::Value;
 
-use crate::config::settings::nearest;
+use crate::spelling::nearest;
 use crate::{Invalid, LARGEST};
 
 pub(super) struct Strict<'a>(pub &'a Value);

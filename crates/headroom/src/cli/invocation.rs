@@ -4,6 +4,7 @@ use std::ffi::OsString;
 
 use super::{REFUSED, RUN_REFUSED};
 use crate::Refusal;
+use crate::ops::cleanup;
 use crate::report::console;
 
 pub struct Invocation<'a> {
@@ -50,7 +51,7 @@ impl<'a> Invocation<'a> {
     pub fn recode(&self, refusal: Refusal) -> Refusal {
         let code = match refusal.code {
             Refusal::INPUT_INVALID if self.runs_a_job() => "execution.worker_health_invalid",
-            Refusal::INPUT_INVALID if self.name() == "worker.cleanup" => "worker.cleanup_invalid",
+            Refusal::INPUT_INVALID if self.name() == "worker.cleanup" => cleanup::REFUSAL_CODE,
             code => code,
         };
         Refusal { code, ..refusal }

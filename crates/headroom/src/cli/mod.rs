@@ -18,6 +18,7 @@ use clap::{CommandFactory, Parser, Subcommand};
 use worker_headroom_core::wire::storage::REQUEST_VARIABLE;
 
 use self::invocation::Invocation;
+use crate::receiver::litai;
 use crate::report::{console, json, text};
 use crate::{Refusal, configuration, ops, process, receiver, sys};
 
@@ -109,6 +110,7 @@ pub fn main() -> ! {
     sys::allocator::prepare_for_fork();
     let arguments: Vec<OsString> = std::env::args_os().collect();
     sys::interrupt::install();
+    sys::host::declare_headroom();
     let status = receive(arguments.get(1..).unwrap_or_default()).unwrap_or_else(|| execute(&arguments));
     process::reap();
     sys::process::exit_now(status)
@@ -117,12 +119,12 @@ pub fn main() -> ! {
 /// The entry points that programs call. They come before the argument parser, which they would only wait for.
 fn receive(arguments: &[OsString]) -> Option<u8> {
     let Some((first, rest)) = arguments.split_first() else {
-        return std::env::var_os(REQUEST_VARIABLE).map(|request| receiver::litai::receive_from_variable(&request));
+        return std::env::var_os(REQUEST_VARIABLE).map(litai::storage::receive_from_variable);
     };
     Some(match first.to_str()? {
-        "--receive" => receiver::litai::receive(rest),
-        "--pressure-receive" => receiver::pressure::receive(),
-        "--cleanup-investigate" => receiver::cleanup::receive(),
+        "--receive" => litai::storage::receive(rest),
+        "--pressure-receive" => litai::pressure::receive(),
+        "--cleanup-investigate" => litai::cleanup::receive(),
         "--exchange" => receiver::session::receive(rest),
         "--job" => run::remote_job(rest),
         sys::process::HELPER_FLAG => serve_helper(rest.first()?.to_str()?)?,

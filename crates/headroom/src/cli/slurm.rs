@@ -11,7 +11,7 @@ use super::selection::Selection;
 use crate::Refusal;
 use crate::ops::check::Checker;
 use crate::ops::slurm::{HealthCheck, Outcome};
-use crate::report::{console, events, json, text};
+use crate::report::{console, json, text};
 
 const EXAMPLES: &str = "Examples:
   headroom hook slurm /tmp /scratch --reserve 5%
@@ -50,13 +50,13 @@ pub fn execute(args: Args, globals: Globals) -> Result<u8, Refusal> {
     let (worker, _) = selection.load_one(&paths)?;
     let mut checker = Checker::new(Worker { cleanup: None, ..worker });
     let hook = HealthCheck { node, scontrol, unknown_checks, state, dry_run };
-    let outcome = hook.run(&mut checker, selection.job_identity)?;
+    let outcome = hook.run(&mut checker, selection.job_identity, text::summary_with_role)?;
     let _ = console::out(&if globals.json {
         let mut result = json::health_result(&outcome.checked);
         result["slurm"] = json!({ "action": outcome.action, "dry_run": dry_run });
         json::envelope("hook.slurm", result)
     } else {
-        let summary = text::printable(events::headline(&checker.worker, &outcome.checked));
+        let summary = text::summary_with_role(&checker.worker, &outcome.checked);
         format!("{} {}: {summary}\n", hook.node, describe(&outcome, dry_run))
     });
     Ok(0)

@@ -3,8 +3,8 @@
 use std::env;
 use std::path::{Path, PathBuf};
 
-use crate::Refusal;
 use crate::sys::host;
+use crate::{Refusal, places};
 
 /// A file, and what errors call it: its path may be private.
 #[derive(Clone, Debug)]
@@ -24,7 +24,7 @@ pub enum Presence {
 }
 
 fn required(name: &'static str, path: &Path) -> Location {
-    let path = path.to_str().and_then(crate::receiver::places::expand).unwrap_or_else(|| path.to_owned());
+    let path = places::expand(path).unwrap_or_else(|| path.to_owned());
     Location { name, path, presence: Presence::Required }
 }
 

@@ -42,7 +42,7 @@ impl System {
                 .then("Call the hook of the runner's own system, or use `headroom lease`.")
         })?;
         let others: Vec<_> = others.iter().map(|variable| self.variable(variable)).collect();
-        Ok(Alias::known(&format!("{name}-{}", &Identity::of(&(job, others)).hex()[..12])))
+        Ok(Alias::known(&format!("{name}-{}", Identity::of(&(job, others)).short())))
     }
 
     /// The worker with the job's own need in place of the configured one, and what had to be capped.

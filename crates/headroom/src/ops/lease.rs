@@ -16,6 +16,7 @@ use crate::transport::{Connection, Event};
 
 /// No wrapper stays behind to measure a large directory later, so a lease takes longer over it now.
 const BASELINE_ENTRIES: u64 = 200_000;
+const REFUSAL_CODE: &str = "worker.ledger_unusable";
 
 /// Asks the ledger of `worker`. The error says why the worker did not answer.
 pub(super) fn ask(connection: &mut Connection, worker: &Worker, request: Request) -> Result<Reply, Refusal> {
@@ -34,15 +35,13 @@ pub(super) fn ask(connection: &mut Connection, worker: &Worker, request: Request
         }
     });
     reply.ok_or_else(|| match outcome {
-        Err(failure) => {
-            ledger_refusal(format!("the worker's ledger was not reached: {}", failure.cause)).after(failure)
-        }
+        Err(failure) => failure.refusal(REFUSAL_CODE, "the worker's ledger was not reached"),
         Ok(()) => unexpected(),
     })
 }
 
 pub(super) fn ledger_refusal(problem: impl std::fmt::Display) -> Refusal {
-    Refusal::new("worker.ledger_unusable", problem)
+    Refusal::new(REFUSAL_CODE, problem)
 }
 
 fn unexpected() -> Refusal {

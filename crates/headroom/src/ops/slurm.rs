@@ -5,12 +5,12 @@ use std::process::Command;
 use std::time::{Duration, Instant};
 
 use worker_headroom_core::Identity;
+use worker_headroom_core::config::Worker;
 use worker_headroom_core::slurm::{self, Action, Condition, Node};
 
 use super::check::{Checked, Checker};
 use crate::Refusal;
 use crate::process::{Caps, Exit, Supervised};
-use crate::report::{events, text};
 use crate::sys::private_file::{Fault, PrivateFile};
 
 /// Two calls and the checks must fit in the 60 s that slurmd allows.
@@ -38,7 +38,13 @@ pub struct Outcome {
 }
 
 impl HealthCheck {
-    pub fn run(&self, checker: &mut Checker, job: Option<Identity>) -> Result<Outcome, Refusal> {
+    /// `summarise` gives the words that a drain's reason ends with.
+    pub fn run(
+        &self,
+        checker: &mut Checker,
+        job: Option<Identity>,
+        summarise: fn(&Worker, &Checked) -> String,
+    ) -> Result<Outcome, Refusal> {
         let mut checked = checker.check(job, 0)?;
         let is_unknown = |checked: &Checked| Condition::of(&checked.verdict) == Condition::Unknown;
         let lasting = match self.count(is_unknown(&checked)) {
@@ -61,7 +67,7 @@ impl HealthCheck {
         let name = format!("NodeName={}", self.node);
         match action {
             Action::Drain if !self.dry_run => {
-                let summary = text::printable(events::headline(&checker.worker, &checked));
+                let summary = summarise(&checker.worker, &checked);
                 self.scontrol(&["update", &name, "State=DRAIN", &format!("Reason={}", condition.reason(&summary))])?;
             }
             // RESUME would also bring back a node that has gone DOWN since.

@@ -1,18 +1,17 @@
 //! Gathers the account of one directory's filesystem.
 
-use std::time::Duration;
-
 use worker_headroom_core::LimitKind;
 use worker_headroom_core::capacity::Budget;
 use worker_headroom_core::cleanup::{Breakdown, BreakdownRequest, Reply, Request};
 use worker_headroom_core::config::{Role, Worker};
-use worker_headroom_core::leases::{self, Listed, State};
-use worker_headroom_core::wire::exchange::{Operation, Part};
+use worker_headroom_core::leases::{Listed, State};
 
 use super::check::Checker;
-use super::cleanup::ask;
+use super::cleanup::{ask, unscanned};
+use super::lease;
 use crate::Refusal;
-use crate::transport::{Event, Failure};
+
+const REFUSAL_CODE: &str = "why.unavailable";
 
 pub struct Account {
     pub breakdown: Breakdown,
@@ -32,10 +31,8 @@ pub fn account(
     progress: &mut dyn FnMut(u64),
 ) -> Result<Account, Refusal> {
     let mut checker = Checker::new(Worker { cleanup: None, pressure: None, ..worker.clone() });
-    let breakdown = match ask(&mut checker.connection, Request::Why(request), progress)
-        .map_err(|failure| lost(worker, failure))?
-        .pop()
-    {
+    let lost = unscanned(REFUSAL_CODE, worker);
+    let breakdown = match ask(&mut checker.connection, Request::Why(request), progress).map_err(&lost)?.pop() {
         Some(Reply::Breakdown(breakdown)) => *breakdown,
         Some(Reply::Unopened(fault)) => {
             let message = format!("the path {} on {}", fault.explanation(), worker.id);
@@ -46,26 +43,15 @@ pub fn account(
         _ => return Err(refusal(format!("the path does not answer on {}", worker.id)).then("Its mount may be hung.")),
     };
     let checked = checker.check(None, 0)?;
-    checked.failure.map_or(Ok(()), |failure| Err(lost(worker, failure)))?;
+    checked.failure.map_or(Ok(()), |failure| Err(lost(failure)))?;
     let verdict = checked.verdict;
     let sample = verdict.observation.samples.iter().find(|sample| sample.role == role.alias);
     let mut limits = verdict.budgets;
     limits.retain(|budget| budget.roles.contains(&role.alias) && !budget.after_reservations);
-    let reservations = list_reservations(&mut checker).map(|listed| on_pool(listed, &limits));
+    let reservations = lease::list(&mut checker).ok().map(|listed| on_pool(listed, &limits));
     let has_unread_quota =
         sample.is_none_or(|sample| sample.quotas.iter().any(|quota| !quota.available_bytes.is_known()));
     Ok(Account { breakdown, limits, has_unread_quota, reservations })
-}
-
-fn list_reservations(checker: &mut Checker) -> Option<Vec<Listed>> {
-    let (operation, mut listed) = (Operation::Leases(leases::Request::List), None);
-    let mut take = |event| {
-        if let Event::Part(Part::Leases(leases::Reply::Listed(entries))) = event {
-            listed = Some(entries);
-        }
-    };
-    checker.connection.ask(&operation, Duration::from_millis(checker.worker.deadline_ms), &mut take).ok()?;
-    listed
 }
 
 fn on_pool(mut listed: Vec<Listed>, limits: &[Budget]) -> Vec<Listed> {
@@ -79,9 +65,5 @@ fn on_pool(mut listed: Vec<Listed>, limits: &[Budget]) -> Vec<Listed> {
 }
 
 fn refusal(message: String) -> Refusal {
-    Refusal::new("why.unavailable", message)
-}
-
-fn lost(worker: &Worker, failure: Failure) -> Refusal {
-    refusal(format!("{} could not be scanned ({}): {}", worker.id, failure.status, failure.cause)).after(failure)
+    Refusal::new(REFUSAL_CODE, message)
 }

@@ -4,17 +4,16 @@ pub mod cleanup;
 mod inspect;
 pub mod ledger;
 pub mod litai;
-pub mod places;
 pub mod pressure;
 pub mod session;
 pub mod storage;
+mod walk;
 pub mod watchdog;
 
 use std::time::Instant;
 
-use worker_headroom_core::wire::exchange::{Operation, Part};
-
 pub use inspect::measure_roles;
+use worker_headroom_core::wire::exchange::{Operation, Part};
 
 /// Does one operation. Its deadlines count from `started`.
 pub fn serve(operation: &Operation, started: Instant, emit: &mut dyn FnMut(Part)) {

@@ -1,6 +1,6 @@
 //! Bounds a receiver's whole life: reading the request, working, and writing the reply.
 
-use std::io::{self, Read, Write};
+use std::io::{self, Write};
 use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
 use std::thread;
 use std::time::{Duration, Instant};
@@ -82,13 +82,6 @@ fn spawn_or_exit(stop: impl FnOnce() + Send + 'static) {
 fn write_reply(reply: &[u8]) -> u8 {
     let mut out = io::stdout().lock();
     out.write_all(reply).and_then(|()| out.flush()).map_or(OUT_OF_TIME, |()| 0)
-}
-
-/// Reads stdin to its end, or to one byte past `limit` so that the decoder refuses it.
-pub fn read_request(limit: usize) -> io::Result<Vec<u8>> {
-    let mut request = Vec::new();
-    io::stdin().lock().take(limit as u64 + 1).read_to_end(&mut request)?;
-    Ok(request)
 }
 
 /// Says on stderr why a request is refused, and returns the exit status.

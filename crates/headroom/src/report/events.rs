@@ -4,7 +4,6 @@ use std::time::{Duration, SystemTime};
 
 use serde_json::{Value, json};
 use worker_headroom_core::alerts::{self, Change, Record, Reset};
-use worker_headroom_core::capacity::Budget;
 use worker_headroom_core::config::Worker;
 use worker_headroom_core::verdict::Verdict;
 use worker_headroom_core::{Health, capacity, pressure};
@@ -113,17 +112,6 @@ pub fn reset_line(worker: &Worker, reset: Reset) -> String {
         Reset::Expired => "it was over a day old",
     };
     paint(DIM, format_args!("{}: the alert history was reset ({reset}): {why}", worker.id))
-}
-
-/// The summary of a check, for a reader who has no table beneath it to say whose limit that is.
-pub fn headline(worker: &Worker, checked: &Checked) -> String {
-    let summary = text::summary(worker, checked);
-    let is_its_subject = |budget: &&Budget| budget.kind.is_disk() && summary.starts_with(&text::limit_name(budget));
-    match checked.verdict.binding().filter(is_its_subject).and_then(|budget| budget.roles.split_first()) {
-        Some((role, [])) => format!("{} {summary}", worker.label(role)),
-        Some((role, others)) => format!("{} (+{}) {summary}", worker.label(role), others.len()),
-        None => summary,
-    }
 }
 
 /// RFC 3339, in UTC.

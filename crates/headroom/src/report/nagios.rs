@@ -5,7 +5,7 @@ use worker_headroom_core::config::Worker;
 use worker_headroom_core::verdict::Verdict;
 use worker_headroom_core::{Alias, Cause, Health, Resource};
 
-use super::{events, text};
+use super::text;
 use crate::Refusal;
 use crate::ops::check::Checked;
 
@@ -38,7 +38,7 @@ pub fn report(results: &[(&Worker, &Checked)]) -> String {
     let worst = results.iter().map(|(_, checked)| state(&checked.verdict)).max().unwrap_or(Health::Unknown);
     if let [(worker, checked)] = results {
         let data = performance_data("", worker, &checked.verdict).join(" ");
-        return format!("HEADROOM {} - {} | {data}\n", word(worst), plain(&events::headline(worker, checked)));
+        return format!("HEADROOM {} - {} | {data}\n", word(worst), plain(&text::summary_with_role(worker, checked)));
     }
     let (mut counts, mut details) = (Vec::new(), String::new());
     for &shown in Health::ALL.iter().rev() {
@@ -47,7 +47,8 @@ pub fn report(results: &[(&Worker, &Checked)]) -> String {
             counts.push(format!("{} {}", workers.len(), word(shown).to_lowercase()));
         }
         for (worker, checked) in workers.into_iter().filter(|_| shown != Health::Healthy) {
-            details += &format!("{} {}: {}\n", word(shown), worker.id, plain(&events::headline(worker, checked)));
+            details +=
+                &format!("{} {}: {}\n", word(shown), worker.id, plain(&text::summary_with_role(worker, checked)));
         }
     }
     let data = |(worker, checked): &(&Worker, &Checked)| {

@@ -2,7 +2,7 @@
 
 use worker_headroom_core::config::Worker;
 
-use super::{events, text};
+use super::text;
 use crate::Refusal;
 use crate::ops::check::Checked;
 
@@ -13,7 +13,7 @@ const LONGEST: usize = 80;
 pub fn report(results: &[(&Worker, &Checked)]) -> String {
     let worst = results.iter().rev().max_by_key(|(_, checked)| (checked.verdict.decision, checked.verdict.health()));
     let Some((worker, checked)) = worst else { return String::new() };
-    let summary = events::headline(worker, checked);
+    let summary = text::summary_with_role(worker, checked);
     message(&if results.len() > 1 { format!("{}: {summary}", worker.id) } else { summary })
 }
 

@@ -1,10 +1,12 @@
 //! Every way an exchange can fail, with its status and words for a person.
 
+use std::fmt::Display;
 use std::io;
 
 use worker_headroom_core::framing::{StagingFault, Target};
 use worker_headroom_core::{Invalid, OsFamily, Status};
 
+use crate::Refusal;
 use crate::process::{Stop, Supervised};
 
 /// Why an exchange ended early.
@@ -16,6 +18,14 @@ pub struct Failure {
     pub next_step: String,
     /// What the transport program wrote to stderr. Only `--verbose` shows it.
     pub said: Vec<u8>,
+}
+
+impl Failure {
+    /// The refusal of a command that needed the exchange. `what` says which part of it could not be done.
+    pub fn refusal(self, code: &'static str, what: impl Display) -> Refusal {
+        let message = format!("{what} ({}): {}", self.status, self.cause);
+        Refusal { said: self.said, ..Refusal::new(code, message).then(self.next_step) }
+    }
 }
 
 /// A [`Failure`] before it is put into words. It holds no text of the worker's.

@@ -34,7 +34,7 @@ pub(super) fn build_for(target: Target) -> Option<Arc<Build>> {
 
 /// The controller comes last: unlike a packaged receiver, it may need libraries that a worker lacks.
 fn candidates(target: Target) -> Vec<PathBuf> {
-    let own = own_executable();
+    let own = host::headroom();
     let beside = own.as_ref().and_then(|own| own.parent());
     let directories = [
         env::var_os("HEADROOM_RECEIVERS").filter(|directory| !directory.is_empty()).map(PathBuf::from),
@@ -46,12 +46,6 @@ fn candidates(target: Target) -> Vec<PathBuf> {
         directories.into_iter().flatten().flat_map(|directory| names.clone().map(|name| directory.join(name)));
     let matches = target == Target { os: host::OS, architecture: env::consts::ARCH };
     packaged.chain(own.filter(|_| matches)).collect()
-}
-
-// Linux needs /proc to say, so without it the name that we were started by must do.
-fn own_executable() -> Option<PathBuf> {
-    let started_by = || env::args_os().next().map(PathBuf::from).filter(|path| path.components().count() > 1);
-    env::current_exe().ok().or_else(started_by)
 }
 
 fn read(path: PathBuf) -> io::Result<Build> {

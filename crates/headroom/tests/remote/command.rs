@@ -6,7 +6,7 @@ use std::process::Command;
 use serde_json::{Value, json};
 
 use crate::support::{Run, Scratch};
-use crate::{fails, script, status};
+use crate::{configure, fails, script, status};
 
 const SCHEMA: &str = "urn:literate-ai:schema:v1:";
 
@@ -144,4 +144,15 @@ fn a_broken_pressure_receiver_loses_neither_storage_nor_the_scan() {
 fn a_demand_that_litai_cannot_carry_does_not_proceed() {
     let scratch = Scratch::new();
     health(&scratch, Some(script(&scratch, "exec $H \"$@\"")), |_| ()).args(["--need-memory", "1"]).run().exits(2);
+}
+
+#[test]
+fn a_program_that_uses_the_library_never_stages_itself() {
+    let scratch = Scratch::new();
+    let worker = script(&scratch, r#"export HOME="$S/home" XDG_CACHE_HOME="$S/home" PATH=/usr/bin:/bin; exec "$@""#);
+    configure(&scratch, &format!("[workers.pod]\nexec = {worker}\nreceiver = \"/nonexistent\"\n"));
+    let check = worker_headroom::Check::new().config(scratch.join("empty.toml")).worker("pod");
+    let summary = check.timeout(std::time::Duration::from_secs(60)).run().unwrap().summary;
+    // A `headroom` on this machine's PATH may be staged, and then answers.
+    assert!(summary.contains("there is no receiver for") || summary.starts_with("disk"), "{summary}");
 }

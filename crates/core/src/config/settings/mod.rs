@@ -3,15 +3,12 @@
 mod build;
 mod keys;
 mod mistakes;
-mod spelling;
 mod values;
 
 use std::collections::BTreeMap;
 
-use serde_json::{Map, Value};
-
 pub use keys::File;
-pub use spelling::nearest;
+use serde_json::{Map, Value};
 pub(super) use values::DirectoryKind;
 
 use self::keys::{Settings, WorkerNames};

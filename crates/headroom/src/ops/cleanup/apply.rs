@@ -5,7 +5,6 @@ use worker_headroom_core::config::{Route, Worker};
 
 use super::{places, refusal, scan, subject};
 use crate::receiver::cleanup::Applier;
-use crate::report::cleanup::{reason, short_id};
 use crate::sys::interrupt;
 use crate::transport::Connection;
 use crate::{Refusal, clock};
@@ -71,10 +70,10 @@ fn explain(mismatch: Mismatch) -> Refusal {
         Mismatch::Policy => ("the authorization is for another capacity policy".into(), SAME_FLAGS),
         Mismatch::Expired => ("the authorization has expired".into(), REPLAN),
         Mismatch::Gone(id) => {
-            (format!("target {} was not found: it has been removed, renamed or replaced", short_id(id)), REPLAN)
+            (format!("target {} was not found: it has been removed, renamed or replaced", id.short()), REPLAN)
         }
         Mismatch::Ineligible(target) => {
-            (format!("target {} is no longer eligible: {}", short_id(target.id), reason(&target)), REPLAN)
+            (format!("target {} is no longer eligible: {}", target.id.short(), target.reason()), REPLAN)
         }
         Mismatch::Proposal => {
             let message = "the authorization does not match the present proposal: \

@@ -4,7 +4,6 @@ mod apply;
 
 use std::time::Duration;
 
-use worker_headroom_core::Alias;
 use worker_headroom_core::cleanup::litai::GRACE_MS;
 use worker_headroom_core::cleanup::{Proposal, Purpose, Reply, Request, Scan, ScanRequest, Subject};
 use worker_headroom_core::config::{Place, Worker};
@@ -30,8 +29,10 @@ pub struct Wishes {
 }
 
 /// Every cleanup refusal has litai's one code.
+pub const REFUSAL_CODE: &str = "worker.cleanup_invalid";
+
 pub fn refusal(message: impl std::fmt::Display) -> Refusal {
-    Refusal::new("worker.cleanup_invalid", message)
+    Refusal::new(REFUSAL_CODE, message)
 }
 
 /// Scans with the policy's whole budgets. It changes nothing. `progress` is told how many entries have been seen.
@@ -66,8 +67,8 @@ fn scan(
     let policy = subject(worker)?.cleanup;
     let request = ScanRequest { policy: policy.clone(), roles: Some(places(worker)), purpose, with_names };
     let mut scan = Scan::default();
-    let replies = ask(connection, Request::Scan(request), progress);
-    replies.map_err(|failure| lost(&worker.id, failure))?.into_iter().for_each(|reply| scan.absorb(reply));
+    let replies = ask(connection, Request::Scan(request), progress).map_err(unscanned(REFUSAL_CODE, worker))?;
+    replies.into_iter().for_each(|reply| scan.absorb(reply));
     let faults = &scan.summary.faults;
     let misconfigured = faults.iter().find(|(_, fault)| fault.is_misconfiguration());
     if let Some((root, fault)) = misconfigured.or(faults.first().filter(|_| faults.len() == policy.roots.len())) {
@@ -100,6 +101,6 @@ pub fn ask(
 }
 
 /// The refusal for an exchange that failed.
-fn lost(worker: &Alias, failure: Failure) -> Refusal {
-    refusal(format!("{worker} could not be scanned ({}): {}", failure.status, failure.cause)).after(failure)
+pub fn unscanned(code: &'static str, worker: &Worker) -> impl Fn(Failure) -> Refusal {
+    move |failure| failure.refusal(code, format_args!("{} could not be scanned", worker.id))
 }

@@ -2,7 +2,7 @@
 
 mod files;
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
 pub use files::{TASKS, publish};
@@ -12,8 +12,8 @@ use worker_headroom_core::config::Worker;
 use worker_headroom_core::{Alias, Identity};
 
 use super::check::{Checked, Checker};
-use crate::Refusal;
 use crate::sys::private_file::Fault;
+use crate::{Refusal, places};
 
 /// A check that took no longer than this is cheap enough to repeat.
 const QUICK_CHECK: Duration = Duration::from_millis(500);
@@ -28,16 +28,12 @@ pub enum Store {
 
 impl Store {
     fn path(&self, worker: &Alias) -> PathBuf {
-        match self {
-            Self::File(file) => expand_home(file),
-            Self::Directory(directory) => expand_home(directory).join(format!("{worker}.json")),
-        }
+        let path = match self {
+            Self::File(file) => file.clone(),
+            Self::Directory(directory) => directory.join(format!("{worker}.json")),
+        };
+        places::with_home(&path).unwrap_or(path)
     }
-}
-
-fn expand_home(path: &Path) -> PathBuf {
-    let expanded = path.strip_prefix("~").ok().and_then(|rest| Some(std::env::home_dir()?.join(rest)));
-    expanded.unwrap_or_else(|| path.to_owned())
 }
 
 /// A check that is now in the state file.

@@ -10,8 +10,8 @@ use worker_headroom_core::leases::{Ending, LeaseId, Reservation, Status, decode_
 use worker_headroom_core::pressure::gpu::{VISIBLE_DEVICES, device_of};
 
 use crate::ops::check::Checker;
+use crate::places;
 use crate::receiver::ledger::JobEntry;
-use crate::receiver::places;
 use crate::sys::job::{self, Event, Job, Role, Setup};
 
 const REFUSED: u8 = 125;

@@ -8,15 +8,14 @@ use worker_headroom_core::cleanup::{Obstacle, Purpose, Receipt, Removal, Standin
 use worker_headroom_core::config::{CleanupPolicy, Place};
 use worker_headroom_core::{Alias, LARGEST};
 
-use super::budget::Budget;
 use super::remover::{self, Doomed};
 use super::roots::{Layout, Root};
 use super::scanner::{self, Examination, Findings, Scanner};
 use super::tool;
 use super::uses::Uses;
-use super::walk::Walker;
 use crate::mutex::lock;
 use crate::receiver::ledger::{self, Claim, ClaimError};
+use crate::receiver::walk::{Budget, Walker};
 use crate::sys::interrupt;
 use crate::sys::tree::{self, Dir, Kind, Listing};
 

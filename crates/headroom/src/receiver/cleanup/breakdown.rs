@@ -14,12 +14,10 @@ use std::time::Instant;
 use worker_headroom_core::cleanup::{Breakdown, BreakdownRequest, DeletedFile, Name, Node, Reply, RootFault};
 use worker_headroom_core::{FileId, LARGEST, Quantity};
 
-use super::budget::Budget;
-use super::footprint::{folded, has_other_names};
 use super::roots;
-use super::walk::{Place, Visitor, Walker};
 use crate::mutex::lock;
-use crate::receiver::places;
+use crate::places;
+use crate::receiver::walk::{Budget, Place, Visitor, Walker, folded, has_other_names, open_resolved};
 use crate::sys::open_files::{self, Held};
 use crate::sys::tree::{Dir, Facts, Kind, Listing};
 
@@ -31,7 +29,8 @@ pub fn measure(
     deadline: Instant,
     emit: &mut dyn FnMut(Reply),
 ) -> Result<Breakdown, RootFault> {
-    let (path, dir) = roots::open_resolved(&places::directory(&request.place).ok_or(RootFault::Missing)?)?;
+    let (path, dir) =
+        open_resolved(&places::directory(&request.place).ok_or(RootFault::Missing)?).map_err(roots::fault)?;
     let (facts, space) = (dir.facts().map_err(roots::fault)?, dir.space().map_err(roots::fault)?);
     emit(Reply::Progress(0));
     let survey = open_files::survey(&[&path]);

@@ -2,18 +2,13 @@
 
 mod applier;
 mod breakdown;
-mod budget;
-mod footprint;
-mod litai;
 mod remover;
 mod roots;
 mod scan;
 mod scanner;
 mod tally;
 mod tool;
-mod usage;
 mod uses;
-mod walk;
 
 use std::time::{Duration, Instant};
 
@@ -22,14 +17,14 @@ use worker_headroom_core::cleanup::{Investigation, Purpose, Reply, Request, Scan
 use worker_headroom_core::config::{CleanupPolicy, Place, Role};
 use worker_headroom_core::{Status, units};
 
-pub use self::{applier::Applier, litai::receive, usage::usage};
+pub use self::applier::Applier;
 use crate::clock;
 use crate::process::{self, Helper, Task, TaskEntry};
 
 pub const TASKS: &[TaskEntry] = &[process::entry::<Search>()];
 
 /// How long past its deadline a search may take to report, before it is taken to be hung.
-const GRACE: Duration = Duration::from_secs(2);
+pub const GRACE: Duration = Duration::from_secs(2);
 /// A search first replies once it has found its directories. One that is silent for this long is on a hung mount.
 const FIRST_REPLY: Duration = Duration::from_secs(10);
 /// What the candidates of an automatic scan may add to a check's JSON: about 800 of them.
@@ -90,7 +85,8 @@ pub fn investigate(policy: &CleanupPolicy, roles: &[Role], deadline: Instant) ->
     investigate_within(policy, Some(places), deadline, CANDIDATE_ROOM)
 }
 
-fn investigate_within(
+/// A scan that is given up at `give_up`, reported in `room` bytes. With no `roles`, its roots must be free of links.
+pub fn investigate_within(
     policy: &CleanupPolicy,
     roles: Option<Vec<Place>>,
     give_up: Instant,

@@ -15,7 +15,7 @@ use worker_headroom_core::FileId;
 use worker_headroom_core::cleanup::Obstacle;
 
 use super::roots::Root;
-use super::walk::{Place, Visitor, Walker};
+use crate::receiver::walk::{Place, Visitor, Walker};
 use crate::sys::tree::{Dir, Facts, Kind, Listing};
 
 /// The first pass is parallel and leaves the directories that threads shared. Later ones pick up

@@ -11,7 +11,7 @@ use worker_headroom_core::FileId;
 use worker_headroom_core::cleanup::RootFault;
 use worker_headroom_core::config::{CleanupPolicy, CleanupRoot, Place};
 
-use crate::receiver::places;
+use crate::places;
 use crate::sys::ledger::directory_id;
 use crate::sys::tree::{Dir, Kind};
 
@@ -72,13 +72,6 @@ fn way_to(path: &Path) -> Vec<FileId> {
     let real: Vec<_> = passed.filter_map(|step| fs::canonicalize(step).ok()).collect();
     let steps: HashSet<_> = real.iter().flat_map(|step| step.ancestors()).collect();
     steps.into_iter().filter_map(|step| directory_id(step).ok()).collect()
-}
-
-/// Follows links to a directory, and opens it.
-pub fn open_resolved(path: &Path) -> Result<(PathBuf, Dir), RootFault> {
-    let real = fs::canonicalize(path).map_err(fault)?;
-    let dir = Dir::open_exact(&real).map_err(fault)?;
-    Ok((real, dir))
 }
 
 pub fn fault(error: io::Error) -> RootFault {

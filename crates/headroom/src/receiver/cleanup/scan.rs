@@ -1,19 +1,17 @@
 //! Scans a policy's roots, one after another.
 
-use std::io;
-use std::mem;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Instant;
+use std::{io, mem};
 
 use worker_headroom_core::cleanup::{Reply, ScanRequest, Summary};
 
-use super::budget::Budget;
 use super::roots::{self, Layout, Root};
 use super::scanner::{Examination, Findings, Scanner};
 use super::uses::Uses;
-use super::walk::Walker;
 use crate::mutex::lock;
 use crate::receiver::ledger;
+use crate::receiver::walk::{Budget, Walker};
 use crate::sys::tree::Listing;
 
 const TARGETS_PER_REPLY: usize = 1000;

@@ -9,11 +9,10 @@ use std::sync::{Arc, Mutex};
 use worker_headroom_core::cleanup::{self, Name, Purpose, Signs, Standing, Target, TargetKind};
 use worker_headroom_core::{FileId, Identity};
 
-use super::budget::Budget;
 use super::roots::Root;
 use super::tally::{Count, Tally};
 use super::uses::Uses;
-use super::walk::{Place, Visitor};
+use crate::receiver::walk::{Budget, Place, Visitor};
 use crate::sys::tree::{Dir, Entry, Facts, Kind, Listing};
 
 /// What all the roots of a scan share.

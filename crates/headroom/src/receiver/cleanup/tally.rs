@@ -3,13 +3,14 @@
 use std::ffi::CStr;
 use std::mem;
 use std::sync::Mutex;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
 
 use worker_headroom_core::LARGEST;
 use worker_headroom_core::cleanup::{Signs, Standing, Target};
 
-use super::footprint::Footprint;
 use crate::mutex::lock;
+use crate::receiver::walk::Footprint;
 use crate::sys::tree::{Facts, Kind};
 
 /// Judges its target and files it in `finished` when the last thread lets go of it.

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use worker_headroom_core::FileId;
 
-use super::footprint::has_other_names;
+use crate::receiver::walk::has_other_names;
 use crate::sys::open_files::{self, Sight};
 use crate::sys::tree::{self, Facts};
 

@@ -159,7 +159,7 @@ impl Task for Weigh {
             // The path may lead elsewhere now, or from this container.
             sys::ledger::directory_id(path).ok().filter(|&id| Some(id) == directory.lineage.ids().next())?;
             let period_ms = since_ms..=clock::now_ms() + self.time_ms;
-            let usage = crate::receiver::cleanup::usage(path, deadline, self.most_entries, period_ms);
+            let usage = super::usage::usage(path, deadline, self.most_entries, period_ms);
             (usage.complete || self.part_will_do).then(|| Weight {
                 usage: usage.all,
                 recent: usage.recent,

@@ -1,9 +1,9 @@
 //! Reservations whose start and end are separate processes, and the list of all entries.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::process::Command;
 use std::time::{Duration, Instant};
-use std::{env, fs, io, thread};
+use std::{fs, io, thread};
 
 use worker_headroom_core::Alias;
 use worker_headroom_core::leases::{
@@ -31,7 +31,8 @@ pub(super) fn detach(expires_ms: u64, pid: Option<u32>) -> Result<Reply, Unusabl
             return Ok(Reply::Refused("--pid names no running process on the worker".into()));
         };
         // Other containers cannot see the process, but they can see a lock.
-        let mut keeper = Command::new(this_program()?);
+        let mut keeper =
+            Command::new(sys::host::headroom().ok_or(io::Error::other("headroom cannot find its own program"))?);
         keeper.args(["--job", "keep", &pid.to_string(), &expires_ms.to_string()]).arg(path);
         sys::job::start_keeper(keeper, &own.published.file)?;
         notes.push(Note::Process(process));
@@ -39,14 +40,6 @@ pub(super) fn detach(expires_ms: u64, pid: Option<u32>) -> Result<Reply, Unusabl
     seat::append(&own.published.file, &notes)?;
     own.published.leave_in_place();
     Ok(Reply::Done(1))
-}
-
-/// Without `/proc`, the name that we were started by is all there is to go on.
-fn this_program() -> io::Result<PathBuf> {
-    env::current_exe().or_else(|_| match PathBuf::from(env::args_os().next().unwrap_or_default()) {
-        name if name.components().count() == 1 => Ok(name),
-        path => std::path::absolute(path),
-    })
 }
 
 /// The keeper of a lease: lives, holding its lock, for as long as the lease should.

@@ -16,19 +16,19 @@ mod queue;
 mod reserve;
 mod seat;
 mod survey;
+mod usage;
 mod wrapper;
 
 use std::time::{Duration, Instant};
-
-use worker_headroom_core::leases::{Reply, Request};
-
-use crate::process::{TaskEntry, entry};
 
 pub use claim::{Claim, ClaimError, claim, in_use};
 pub use credit::LATE_BASELINE_TIME;
 pub use lease::{keep, list};
 pub use look::observe;
+use worker_headroom_core::leases::{Reply, Request};
 pub use wrapper::{JobEntry, LEASE_VARIABLE};
+
+use crate::process::{TaskEntry, entry};
 
 pub const TASKS: &[TaskEntry] = &[entry::<location::Knock>(), entry::<survey::Survey>(), entry::<credit::Weigh>()];
 

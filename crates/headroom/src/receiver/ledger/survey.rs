@@ -11,11 +11,10 @@ use worker_headroom_core::config::Place;
 use worker_headroom_core::leases::{Directory, Lineage, Reserve};
 use worker_headroom_core::units::millis;
 
-use crate::clock;
 use crate::process::{Helper, Task};
-use crate::receiver::places;
 use crate::sys::ledger::{cached_lineage, directory_id, inner_path};
 use crate::sys::storage::claim_slot;
+use crate::{clock, places};
 
 /// Those of a job's directories that exist, each with its role. The one that it starts in has none,
 /// and nor do those that hold a link on the way to another.

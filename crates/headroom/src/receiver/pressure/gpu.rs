@@ -9,6 +9,7 @@ use worker_headroom_core::pressure::gpu::{self, Inventory};
 use worker_headroom_core::{Limit, Status};
 
 use crate::process::{self, Caps, Exit, Finished, Stop, Supervised};
+use crate::sys::host;
 use crate::sys::pressure::{NVIDIA_DIRECTORIES, NVIDIA_SMI, has_nvidia_device};
 
 /// Where `nvidia-smi` looks for the driver's library in a container, and on Windows.
@@ -19,11 +20,8 @@ pub fn gpu_limits(deadline: Instant) -> Vec<Limit> {
     gpu::limits(&Query::start(find_program().as_deref()).finish(deadline))
 }
 
-/// A relative entry of `PATH` would run whatever the job under test left in its directory.
 pub(super) fn find_program() -> Option<PathBuf> {
-    let path = env::var_os("PATH").unwrap_or_default();
-    let directories = env::split_paths(&path).chain(NVIDIA_DIRECTORIES.iter().map(PathBuf::from));
-    directories.map(|directory| directory.join(NVIDIA_SMI)).find(|program| program.is_absolute() && program.is_file())
+    host::find_program(NVIDIA_SMI.as_ref(), NVIDIA_DIRECTORIES)
 }
 
 /// One run of `nvidia-smi`.

@@ -1,13 +1,11 @@
 //! Measures CPU, memory, paging and GPUs.
 
 mod gpu;
-mod litai;
 mod window;
 
 use worker_headroom_core::{Limit, pressure};
 
 pub use self::gpu::gpu_limits;
-pub use self::litai::receive;
 pub use self::window::sample;
 
 /// The memory of the host, and of the tightest cgroups that this process is charged to. Never empty.

@@ -1,5 +1,8 @@
 //! Measures directories in helper processes, so that a hung mount costs only its own role.
 
+use crate::places;
+mod account;
+
 use std::ops::Range;
 use std::time::{Duration, Instant};
 
@@ -11,10 +14,9 @@ use worker_headroom_core::storage::{Failed, Survey, readings};
 use worker_headroom_core::wire::exchange::Measure;
 use worker_headroom_core::{Status, units};
 
-use super::{places, pressure};
+use super::pressure;
 use crate::clock;
 use crate::process::{self, Helper, Stop, Task, TaskEntry};
-use crate::sys::account;
 use crate::sys::storage::{Surveyor, claim_slot};
 
 pub const TASKS: &[TaskEntry] = &[process::entry::<SurveyPlaces>()];
@@ -33,7 +35,7 @@ pub fn measure(measure: &Measure, deadline: Instant) -> Vec<Reading> {
     let places: Vec<_> = measure.roles.iter().map(|role| role.place.clone()).collect();
     let mut outcomes = match measure.as_user.as_deref().map(|name| account::resolve(name, deadline)).transpose() {
         Ok(account) => Probe { places: &places, account, deadline }.survey_all(),
-        Err(error) => vec![Err(error.into()); places.len()],
+        Err(failed) => vec![Err(failed); places.len()],
     };
     let mut memory = None;
     for survey in outcomes.iter_mut().flatten().filter(|survey| survey.in_memory && !survey.is_read_only()) {
@@ -117,7 +119,7 @@ impl Task for SurveyPlaces {
 
     fn run(&self, emit: &mut dyn FnMut(Outcome)) {
         let give_up = Instant::now() + Duration::from_millis(self.wait_ms);
-        let switched = self.account.as_ref().map_or(Ok(()), account::switch_to);
+        let switched = self.account.as_ref().map_or(Ok(()), account::take_on);
         let mut surveyor = Surveyor::default();
         let mut survey = |place| {
             switched?;

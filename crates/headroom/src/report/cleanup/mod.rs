@@ -4,8 +4,7 @@ mod plan;
 mod progress;
 mod receipts;
 
-use worker_headroom_core::Identity;
-use worker_headroom_core::cleanup::{ActiveUse, Investigation, InvestigationStatus, Standing, Target};
+use worker_headroom_core::cleanup::{ActiveUse, Investigation, InvestigationStatus, Target};
 use worker_headroom_core::config::Worker;
 use worker_headroom_core::units::format_bytes;
 
@@ -36,22 +35,9 @@ pub fn investigation_lines(worker: &Worker, investigation: &Investigation, flags
     [format!("Cleanup scan{extent}: {found}. Nothing was deleted.")].into_iter().chain(next_step).collect()
 }
 
-/// Enough of an id to find it in a plan.
-pub fn short_id(id: Identity) -> String {
-    id.hex()[..12].into()
-}
-
-/// Why a target stays.
-pub fn reason(target: &Target) -> String {
-    match (target.standing, target.holder) {
-        (Standing::InUse, Some(pid)) => format!("it is in use by process {pid}"),
-        (standing, _) => standing.explanation().into(),
-    }
-}
-
 /// A target's root and short id, and its real name if that was asked for.
 fn label(target: &Target, with_name: bool) -> String {
-    let (root, id) = (&target.root, short_id(target.id));
+    let (root, id) = (&target.root, target.id.short());
     match target.name.as_ref().filter(|_| with_name) {
         Some(name) => format!("{id}  {root}/{}", printable(&name.0)),
         None => format!("{id}  {root}"),

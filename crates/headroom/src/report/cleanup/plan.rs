@@ -8,7 +8,7 @@ use worker_headroom_core::cleanup::{InvestigationStatus, Proposal, Standing, Tar
 use worker_headroom_core::config::{Route, Worker};
 use worker_headroom_core::units::{format_bytes, format_count};
 
-use super::{label, reason, targets};
+use super::{label, targets};
 use crate::ops::cleanup::Plan;
 use crate::report::text::{BOLD, DIM, health_style, paint, printable, wrap};
 
@@ -84,7 +84,7 @@ fn recoveries(proposal: &Proposal) -> impl Iterator<Item = String> {
 
 fn spared_rows(spared: &[&Target], with_names: bool) -> Vec<String> {
     if with_names || spared.len() <= MOST_SPARED_ROWS {
-        return spared.iter().map(|target| format!("  {}: {}", label(target, with_names), reason(target))).collect();
+        return spared.iter().map(|target| format!("  {}: {}", label(target, with_names), target.reason())).collect();
     }
     let groups = spared.chunk_by(|a, b| a.standing == b.standing);
     let rows = groups.map(|group| format!("  {:>6} × {}", group.len(), group[0].standing.explanation()));

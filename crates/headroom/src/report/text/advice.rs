@@ -3,10 +3,10 @@
 use std::cmp::Reverse;
 
 use worker_headroom_core::capacity::{Budget, Finding, RoleKind};
-use worker_headroom_core::config::{Worker, settings};
+use worker_headroom_core::config::Worker;
 use worker_headroom_core::evidence::Fault;
 use worker_headroom_core::verdict::Verdict;
-use worker_headroom_core::{Alias, Health, LimitKind, Resource, Status};
+use worker_headroom_core::{Alias, Health, LimitKind, Resource, Status, spelling};
 
 use super::words::{Headline, fault, headline, ledger_failed, status};
 use super::{WorkerFlags, amount};
@@ -86,7 +86,7 @@ fn intended_role<'a>(worker: &'a Worker, verdict: &Verdict, finding: &Finding) -
     fault(verdict, &finding.roles).filter(|&fault| fault == Fault::Missing)?;
     let typed = worker.roles.iter().find(|role| finding.roles.contains(&role.alias))?.typed.as_deref()?;
     let named = worker.roles.iter().filter(|role| role.typed.is_none() && role.place.is_directory());
-    settings::nearest(typed, named.map(|role| role.alias.as_str()))
+    spelling::nearest(typed, named.map(|role| role.alias.as_str()))
 }
 
 fn gap_step(worker: &Worker, verdict: &Verdict, finding: &Finding) -> &'static str {

@@ -9,7 +9,7 @@ mod wrap;
 
 pub use advice::{next_step, next_step_with, storage_action};
 pub use style::*;
-pub use words::{limit_name, role_list, summary};
+pub use words::{limit_name, role_list, summary, summary_with_role};
 pub use worker_flags::WorkerFlags;
 use worker_headroom_core::config::{Route, Worker};
 use worker_headroom_core::{Decision, Health};

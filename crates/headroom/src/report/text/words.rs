@@ -63,6 +63,18 @@ pub fn summary(worker: &Worker, checked: &Checked) -> String {
     line
 }
 
+/// The same for a reader who has no table beneath it to say whose limit that is.
+pub fn summary_with_role(worker: &Worker, checked: &Checked) -> String {
+    let summary = summary(worker, checked);
+    let is_its_subject = |budget: &&Budget| budget.kind.is_disk() && summary.starts_with(&limit_name(budget));
+    let label = |role| printable(worker.label(role));
+    match checked.verdict.binding().filter(is_its_subject).and_then(|budget| budget.roles.split_first()) {
+        Some((role, [])) => format!("{} {summary}", label(role)),
+        Some((role, others)) => format!("{} (+{}) {summary}", label(role), others.len()),
+        None => summary,
+    }
+}
+
 fn limit(worker: &Worker, verdict: &Verdict, budget: &Budget) -> String {
     let roles = role_list(worker, &budget.roles);
     match budget.kind {

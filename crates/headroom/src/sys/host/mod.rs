@@ -3,6 +3,9 @@
 //! Each system gives `OS`, `user_cache_directory`, `user_config_directory`,
 //! `system_config_directory` and `open_regular`.
 
+mod program;
+pub use program::{declare_headroom, find_program, headroom};
+
 #[cfg(target_os = "linux")]
 mod linux;
 #[cfg(target_os = "linux")]

@@ -16,15 +16,8 @@ mod windows;
 #[cfg(windows)]
 pub use windows::*;
 
-static INSTALLED: AtomicBool = AtomicBool::new(false);
 static DEFERRED: AtomicBool = AtomicBool::new(false);
 static REQUESTED: AtomicI32 = AtomicI32::new(0);
-
-/// True in the `headroom` program, and false in one that only uses the library.
-#[cfg(any(target_os = "macos", windows))]
-pub(in crate::sys) fn is_installed() -> bool {
-    INSTALLED.load(Ordering::Relaxed)
-}
 
 /// From now on, the first request to stop only makes [`requested`] true. A second one still ends the process.
 pub fn defer() {

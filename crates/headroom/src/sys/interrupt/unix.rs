@@ -4,7 +4,6 @@ use libc::c_int;
 
 /// Handles SIGHUP, SIGINT and SIGTERM, except those that the caller ignores, as `nohup` does.
 pub fn install() {
-    super::INSTALLED.store(true, Ordering::Relaxed);
     for signal in [libc::SIGHUP, libc::SIGINT, libc::SIGTERM] {
         // SAFETY: the handler uses only atomics and async-signal-safe calls.
         unsafe {

@@ -1,5 +1,3 @@
-use std::sync::atomic::Ordering;
-
 use windows_sys::Win32::System::Console::{CTRL_BREAK_EVENT, CTRL_C_EVENT, SetConsoleCtrlHandler};
 use windows_sys::core::BOOL;
 
@@ -7,7 +5,6 @@ const SIGINT: i32 = 2;
 
 /// Handles Ctrl-C and Ctrl-Break. Children need no killing: their job objects die with this process.
 pub fn install() {
-    super::INSTALLED.store(true, Ordering::Relaxed);
     // SAFETY: the handler uses only atomics.
     unsafe { SetConsoleCtrlHandler(Some(on_event), 1) };
 }

@@ -5,7 +5,7 @@ use std::io::{self, Write};
 use std::process::Command;
 
 use super::{Child, HELPER_FLAG, spawn_bare};
-use crate::sys::interrupt;
+use crate::sys::host;
 
 /// A program that only uses the library must have `headroom` on `PATH`.
 pub fn spawn_helper(
@@ -13,8 +13,7 @@ pub fn spawn_helper(
     input: impl FnOnce() -> Vec<u8>,
     _body: impl FnOnce(&mut dyn Write),
 ) -> io::Result<Child> {
-    let mut command =
-        Command::new(if interrupt::is_installed() { std::env::current_exe()? } else { "headroom".into() });
+    let mut command = Command::new(host::headroom().ok_or(io::ErrorKind::NotFound)?);
     command.args([HELPER_FLAG, name]);
     let mut child = spawn_bare(command)?;
     child.send(&input());

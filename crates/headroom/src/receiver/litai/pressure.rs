@@ -3,10 +3,10 @@
 use std::time::{Duration, Instant};
 
 use worker_headroom_core::pressure::{REQUEST_LIMIT, REQUEST_VARIABLE, Request, Response, failed_samples};
-use worker_headroom_core::{Identity, Status, json};
+use worker_headroom_core::{Status, json};
 
-use crate::receiver::watchdog::{self, Watchdog};
-use crate::sys::host::OS;
+use crate::receiver::pressure::sample;
+use crate::receiver::watchdog::Watchdog;
 
 /// A controller waits 5 s beyond the window. Reading the request and a stalled GPU query share this much of it.
 const ALLOWANCE: Duration = Duration::from_secs(4);
@@ -17,22 +17,18 @@ const WATCHDOG_MARGIN: Duration = Duration::from_millis(500);
 pub fn receive() -> u8 {
     let started = Instant::now();
     let watchdog = Watchdog::start(started + ALLOWANCE);
-    let from_variable = std::env::var_os(REQUEST_VARIABLE).map(|request| Ok(request.into_encoded_bytes()));
-    let bytes = match from_variable.unwrap_or_else(|| watchdog::read_request(REQUEST_LIMIT)) {
-        Ok(bytes) => bytes,
-        Err(error) => return watchdog::refuse(error.kind()),
-    };
-    let request = match Request::decode(&bytes, OS) {
-        Ok(request) => request,
-        Err(invalid) => return watchdog::refuse(invalid),
+    let given = std::env::var_os(REQUEST_VARIABLE).map(|request| request.into_encoded_bytes());
+    let (request, request_identity) = match super::accept(given, REQUEST_LIMIT, Request::decode) {
+        Ok(accepted) => accepted,
+        Err(status) => return status,
     };
     let reply = |samples| {
-        let mut line = json::canonical(&Response::new(&request, Identity::of_bytes(&bytes), samples));
+        let mut line = json::canonical(&Response::new(&request, request_identity, samples));
         line.push(b'\n');
         line
     };
     let sampling = request.sampling();
     let deadline = started + sampling.window + ALLOWANCE;
     watchdog.rearm(deadline + WATCHDOG_MARGIN, Some(reply(failed_samples(sampling, Status::TimedOut))));
-    watchdog.answer(&reply(super::sample(request.sustained_samples, request.sample_interval_ms, deadline)))
+    watchdog.answer(&reply(sample(request.sustained_samples, request.sample_interval_ms, deadline)))
 }

@@ -7,16 +7,16 @@ use worker_headroom_core::config::{Place, Role};
 use worker_headroom_core::evidence::{Evidence, Reading};
 use worker_headroom_core::wire::exchange::Measure;
 use worker_headroom_core::wire::storage::{LONGEST_PROBE_MS, REQUEST_LIMIT, Request, Response, ResponseSchema};
-use worker_headroom_core::{Identity, Status, json};
+use worker_headroom_core::{Status, json};
 
-use super::inspect::answer_by;
-use super::ledger;
-use super::watchdog::{self, Watchdog};
+use super::accept;
+use crate::receiver::inspect::answer_by;
+use crate::receiver::ledger;
+use crate::receiver::watchdog::{self, Watchdog};
 use crate::sys::host::OS;
 
 /// `--receive --timeout-ms N`, given the arguments after `--receive`.
 pub fn receive(arguments: &[OsString]) -> u8 {
-    let started = Instant::now();
     let ceiling_ms = match arguments {
         [flag, value] if flag == "--timeout-ms" => value.to_str().and_then(|digits| digits.parse().ok()),
         _ => None,
@@ -24,26 +24,21 @@ pub fn receive(arguments: &[OsString]) -> u8 {
     let Some(ceiling_ms) = ceiling_ms.filter(|ms| (1..=LONGEST_PROBE_MS).contains(ms)) else {
         return watchdog::refuse("--receive takes --timeout-ms N, from 1 to 60000");
     };
-    let watchdog = Watchdog::start(started + Duration::from_millis(ceiling_ms));
-    match watchdog::read_request(REQUEST_LIMIT) {
-        Ok(bytes) => answer(&bytes, started, ceiling_ms, &watchdog),
-        Err(error) => watchdog::refuse(error.kind()),
-    }
+    answer(None, ceiling_ms)
 }
 
 /// Answers the request that the environment carries.
-pub fn receive_from_variable(request: &OsString) -> u8 {
-    let started = Instant::now();
-    let watchdog = Watchdog::start(started + Duration::from_millis(LONGEST_PROBE_MS));
-    answer(request.as_encoded_bytes(), started, LONGEST_PROBE_MS, &watchdog)
+pub fn receive_from_variable(request: OsString) -> u8 {
+    answer(Some(request.into_encoded_bytes()), LONGEST_PROBE_MS)
 }
 
-fn answer(bytes: &[u8], started: Instant, ceiling_ms: u64, watchdog: &Watchdog) -> u8 {
-    let request = match Request::decode(bytes, OS) {
-        Ok(request) => request,
-        Err(invalid) => return watchdog::refuse(invalid),
+fn answer(given: Option<Vec<u8>>, ceiling_ms: u64) -> u8 {
+    let started = Instant::now();
+    let watchdog = Watchdog::start(started + Duration::from_millis(ceiling_ms));
+    let (request, request_identity) = match accept(given, REQUEST_LIMIT, Request::decode) {
+        Ok(accepted) => accepted,
+        Err(status) => return status,
     };
-    let request_identity = Identity::of_bytes(bytes);
     let reply = |evidence: Evidence| {
         let samples = evidence.readings.iter().map(Reading::to_wire).collect();
         json::canonical(&Response { schema: ResponseSchema, request_identity, os_family: OS, samples })

@@ -11,11 +11,8 @@ use std::time::Instant;
 
 use worker_headroom_core::Quantity;
 
-use super::budget::Budget;
-use super::footprint::Footprint;
-use super::roots;
-use super::walk::{Place, Visitor, Walker};
 use crate::mutex::lock;
+use crate::receiver::walk::{Budget, Footprint, Place, Visitor, Walker, open_resolved};
 use crate::sys::tree::{Dir, Facts, Kind, Listing};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -30,7 +27,7 @@ pub struct Usage {
 /// Counts allocated blocks, the directory's own included. Mounts, and files that also have a name
 /// outside, are left out. It runs in the calling process, so a hung mount blocks it.
 pub fn usage(path: &Path, deadline: Instant, maximum_entries: u64, period_ms: RangeInclusive<u64>) -> Usage {
-    let Ok((_, dir)) = roots::open_resolved(path) else {
+    let Ok((_, dir)) = open_resolved(path) else {
         return Usage::default();
     };
     let counter = Counter {

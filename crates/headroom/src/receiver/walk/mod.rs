@@ -1,19 +1,24 @@
-//! The one tree walker behind scanning, `why` and removal.
+//! The one tree walker behind scanning, `why`, removal and the credit of reservations.
 //!
 //! Each thread descends depth first with a stack of its own, and hands part of its work over only
 //! when another thread is idle. Everything is opened relative to its parent's handle, so no link is
 //! followed, no mount is crossed and no path grows too long.
 
+mod budget;
 mod crew;
 mod descent;
+mod footprint;
 
 use std::ffi::CStr;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
-use std::{io, thread};
+use std::{fs, io, thread};
 
+pub use budget::Budget;
 use crew::Crew;
 use descent::Descent;
+pub use footprint::{Footprint, folded, has_other_names};
 use worker_headroom_core::FileId;
 
 use crate::sys::tree::{self, Dir, Entry, Facts, Listing};
@@ -46,6 +51,12 @@ pub trait Visitor: Sync {
 
     /// Whether to drop the rest of this scope's work.
     fn abandons(&self, scope: &Self::Scope) -> bool;
+}
+
+/// Follows links to a directory, and opens it.
+pub fn open_resolved(path: &Path) -> io::Result<(PathBuf, Dir)> {
+    let real = fs::canonicalize(path)?;
+    Dir::open_exact(&real).map(|dir| (real, dir))
 }
 
 /// An open directory in a walk.

@@ -1,6 +1,7 @@
 //! The entries and time that all of a scan's threads draw on.
 
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::Instant;
 
 use crate::sys::tree::{Entry, Listing};

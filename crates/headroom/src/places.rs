@@ -18,11 +18,15 @@ pub fn directory(place: &Place) -> Option<PathBuf> {
 }
 
 /// Makes `path` absolute, reading a leading `~` as the user's home.
-pub fn expand(path: &str) -> Option<PathBuf> {
-    let path = Path::new(path);
+pub fn expand(path: impl AsRef<Path>) -> Option<PathBuf> {
+    std::path::absolute(with_home(path.as_ref())?).ok()
+}
+
+/// Reads a leading `~` as the user's home; `None` if there is none.
+pub fn with_home(path: &Path) -> Option<PathBuf> {
     match path.strip_prefix("~") {
         Ok(beneath) => Some(std::env::home_dir()?.join(beneath)),
-        Err(_) => std::path::absolute(path).ok(),
+        Err(_) => Some(path.to_owned()),
     }
 }
 
