@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use super::proposal::ToolOperation;
 use super::{Proposal, Scan, Standing, Subject, Target};
-use crate::{Alias, Identity, Invalid, LARGEST, ensure_ascending, json};
+use crate::{Alias, Identity, Invalid, LARGEST, ensure, ensure_ascending, json};
 
 crate::schema_tag!(
     /// Marks an [`Authorization`].
@@ -58,7 +58,9 @@ impl Authorization {
 
     /// Reads one document.
     pub fn decode(bytes: &[u8]) -> Result<Self, Invalid> {
-        let authorization: Self = json::decode(bytes, Self::LIMIT)?;
+        let document = json::parse_file(bytes, Self::LIMIT)?;
+        ensure(document.get("result").is_none(), "", "it is a plan, which has yet to be authorized")?;
+        let authorization: Self = json::from_tree(&document)?;
         ensure_ascending(&authorization.target_ids, "target_ids")?;
         Ok(authorization)
     }

@@ -137,7 +137,7 @@ impl Proposal {
 
     /// Reads what `cleanup plan --json` printed, or its `result` alone, and checks that it is intact.
     pub fn decode(bytes: &[u8]) -> Result<Self, Invalid> {
-        let document = json::parse(bytes, Self::LIMIT)?;
+        let document = json::parse_file(bytes, Self::LIMIT)?;
         let proposal: Self = json::from_tree(document.get("result").unwrap_or(&document))?;
         let is_intact = proposal.identity() == proposal.proposal_identity;
         ensure(is_intact, "proposal_identity", "must match the plan, which may not be edited")?;

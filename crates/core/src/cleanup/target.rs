@@ -118,7 +118,7 @@ impl Standing {
             Self::Completed => "it is marked completed and nothing uses it",
             Self::ActiveMarker => "it has an active marker",
             Self::Reserved => "a running job has a reservation on it",
-            Self::InUse => "it is in use by a process",
+            Self::InUse => "it is in use by a process, a socket or a mount",
             Self::HoldsMount => "it is or contains a mount point",
             Self::HoldsConfigured => "it is or contains a configured role or cleanup root",
             Self::NotADirectory => "it is not a directory, so nothing can mark it completed",
@@ -142,6 +142,8 @@ pub struct Signs {
     /// `None` if the ledger could not be read.
     pub is_reserved: Option<bool>,
     pub holder: Option<u32>,
+    /// By a mount or a socket, for which no process can be named.
+    pub is_in_use: bool,
     pub owner_is_visible: bool,
     pub holds_mount: bool,
     pub holds_configured: bool,
@@ -155,7 +157,7 @@ impl Signs {
         let objections = [
             (self.has_active_marker, Standing::ActiveMarker),
             (self.is_reserved == Some(true), Standing::Reserved),
-            (self.holder.is_some(), Standing::InUse),
+            (self.holder.is_some() || self.is_in_use, Standing::InUse),
             (self.holds_mount, Standing::HoldsMount),
             (self.holds_configured, Standing::HoldsConfigured),
             (!self.is_directory, Standing::NotADirectory),

@@ -56,9 +56,10 @@ fn exactly_one_combination_of_signs_is_eligible() {
             holds_configured: bit(8),
             is_unreadable: bit(9),
             is_cut_short: bit(10),
+            is_in_use: bit(11),
         }
     };
-    let eligible = (0..1 << 11).filter(|&bits| signs(bits).standing().active_use() == ActiveUse::Inactive);
+    let eligible = (0..1 << 12).filter(|&bits| signs(bits).standing().active_use() == ActiveUse::Inactive);
     assert_eq!(eligible.collect::<Vec<_>>(), [0]);
     assert_eq!(Signs::default().standing().active_use(), ActiveUse::Uncertain);
 }

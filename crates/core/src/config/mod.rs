@@ -20,15 +20,7 @@ pub use ranges::{MOST_WORKERS, expand_ranges};
 pub use route::{EnvironmentMapping, Exec, HealthCommand, Receiver, Route, Ssh};
 pub use worker::{HookPolicy, MOST_ROLES, Place, Role, Worker};
 
-use crate::{Invalid, ensure, json};
-
-/// A file's text, whichever byte order mark its editor gave it.
-fn text_of(bytes: &[u8], limit: usize) -> Result<std::borrow::Cow<'_, str>, Invalid> {
-    json::ensure_size(bytes, limit)?;
-    let (text, _, damaged) = encoding_rs::UTF_8.decode(bytes);
-    ensure(!damaged, "", "must be saved as UTF-8")?;
-    Ok(text)
-}
+use crate::{Invalid, ensure};
 
 /// Sorts a list that a person wrote in any order, and refuses repeats.
 fn sort_unique<T, K: Ord + ?Sized>(items: &mut [T], key: impl Fn(&T) -> &K, field: &str) -> Result<(), Invalid> {

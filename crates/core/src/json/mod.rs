@@ -3,28 +3,37 @@
 mod tree;
 mod typed;
 
-use serde::de::DeserializeOwned;
-use serde::{Deserialize, Deserializer, Serialize};
-use serde_json::Value;
-
-use crate::{Invalid, units};
+use std::borrow::Cow;
 
 #[cfg(feature = "schema")]
 #[doc(hidden)]
 pub use schemars;
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Deserializer, Serialize};
+use serde_json::Value;
+
+use crate::{Invalid, ensure, units};
 
 /// Decodes one document of at most `limit` bytes.
 ///
 /// Duplicate keys, trailing text, integers past 2^63-1 and arrays in place of objects are refused, and
 /// no error repeats the input.
 pub fn decode<T: DeserializeOwned>(bytes: &[u8], limit: usize) -> Result<T, Invalid> {
-    from_tree(&parse(bytes, limit)?)
+    ensure_size(bytes, limit)?;
+    from_tree(&tree::parse(bytes)?)
 }
 
-/// The first half of [`decode`], for a document whose type depends on its content.
-pub fn parse(bytes: &[u8], limit: usize) -> Result<Value, Invalid> {
+/// The first half of [`decode`], for a file that a person or a shell saved.
+pub(crate) fn parse_file(bytes: &[u8], limit: usize) -> Result<Value, Invalid> {
+    tree::parse(text_of(bytes, limit)?.as_bytes())
+}
+
+/// A file's text, whichever byte order mark it was saved with.
+pub(crate) fn text_of(bytes: &[u8], limit: usize) -> Result<Cow<'_, str>, Invalid> {
     ensure_size(bytes, limit)?;
-    tree::parse(bytes)
+    let (text, _, damaged) = encoding_rs::UTF_8.decode(bytes);
+    ensure(!damaged, "", "must be saved as UTF-8")?;
+    Ok(text)
 }
 
 /// Decodes a parsed tree by the rules of [`decode`].
@@ -32,8 +41,7 @@ pub fn from_tree<T: DeserializeOwned>(tree: &Value) -> Result<T, Invalid> {
     T::deserialize(typed::Strict(tree))
 }
 
-/// Refuses a document of more than `limit` bytes.
-pub fn ensure_size(bytes: &[u8], limit: usize) -> Result<(), Invalid> {
+fn ensure_size(bytes: &[u8], limit: usize) -> Result<(), Invalid> {
     if bytes.len() <= limit {
         return Ok(());
     }

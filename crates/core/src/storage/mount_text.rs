@@ -4,6 +4,8 @@
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct MountLine<'a> {
     pub id: u64,
+    /// The mount that holds its mount point.
+    pub parent_id: u64,
     /// Major and minor number of the superblock.
     pub device: (u32, u32),
     /// The directory of the filesystem that is mounted.
@@ -18,13 +20,15 @@ pub struct MountLine<'a> {
 impl<'a> MountLine<'a> {
     pub fn parse(line: &'a [u8]) -> Option<Self> {
         let mut fields = line.trim_ascii_end().split(|byte| *byte == b' ');
-        let id = str::from_utf8(fields.next()?).ok()?.parse().ok()?;
-        let (major, minor) = str::from_utf8(fields.nth(1)?).ok()?.split_once(':')?;
+        let mut number = || str::from_utf8(fields.next()?).ok()?.parse().ok();
+        let (id, parent_id) = (number()?, number()?);
+        let (major, minor) = str::from_utf8(fields.next()?).ok()?.split_once(':')?;
         let (root, mount_point) = (fields.next()?, fields.next()?);
         // Any number of propagation fields come before the dash.
         fields.find(|field| *field == b"-")?;
         Some(Self {
             id,
+            parent_id,
             device: (major.parse().ok()?, minor.parse().ok()?),
             root,
             mount_point,
@@ -47,13 +51,36 @@ pub fn has_option(options: &[u8], name: &str) -> bool {
 /// An overlay's upper directory. A relative one is of no use: it was relative to the mounter.
 pub fn upper_directory(options: &[u8]) -> Option<Vec<u8>> {
     let shown = each_option(options).find_map(|option| option.strip_prefix(b"upperdir="))?;
-    // Under the kernel's octal escapes lie the backslashes that the mounter typed.
+    typed_paths(shown, None).pop().filter(|path| path.starts_with(b"/"))
+}
+
+/// Every directory that an overlay is made of, but for those with relative paths.
+pub fn overlay_directories(options: &[u8]) -> Vec<Vec<u8>> {
+    let of_option = |option: &[u8]| {
+        let (key, shown) = option.split_at(option.iter().position(|&byte| byte == b'=')? + 1);
+        match key {
+            b"upperdir=" | b"workdir=" => Some(typed_paths(shown, None)),
+            b"lowerdir=" => Some(typed_paths(shown, Some(b':'))),
+            b"lowerdir+=" | b"datadir+=" => Some(vec![unescape(shown)]),
+            _ => None,
+        }
+    };
+    each_option(options).filter_map(of_option).flatten().filter(|path| path.starts_with(b"/")).collect()
+}
+
+/// Under the kernel's octal escapes lie the backslashes that the mounter typed.
+fn typed_paths(shown: &[u8], separator: Option<u8>) -> Vec<Vec<u8>> {
     let mut typed = unescape(shown).into_iter();
-    let mut path = Vec::new();
+    let (mut paths, mut path) = (Vec::new(), Vec::new());
     while let Some(byte) = typed.next() {
-        path.push(if byte == b'\\' { typed.next()? } else { byte });
+        match byte {
+            b'\\' => path.extend(typed.next()),
+            _ if Some(byte) == separator => paths.push(std::mem::take(&mut path)),
+            _ => path.push(byte),
+        }
     }
-    path.starts_with(b"/").then_some(path)
+    paths.push(path);
+    paths
 }
 
 /// Decodes the kernel's `\040` escapes.
@@ -86,6 +113,7 @@ mod tests {
             let line = format!("36 35 98:3 /in /mnt/a\\040b rw {propagation}- zfs tank/ci rw,xattr\n");
             let expected = MountLine {
                 id: 36,
+                parent_id: 35,
                 device: (98, 3),
                 mount_point: b"/mnt/a\\040b",
                 root: b"/in",
@@ -116,6 +144,13 @@ mod tests {
         assert_eq!(upper_directory(options).unwrap(), b"/a b,c");
         assert_eq!(upper_directory(b"rw,upperdir=relative"), None);
         assert_eq!(upper_directory(b"ro,lowerdir=/a:/b"), None);
+    }
+
+    #[test]
+    fn an_overlay_names_all_its_layers() {
+        let options = br"rw,lowerdir=/a\134:b:/c::/data:relative,lowerdir+=/d:e,upperdir=/u:v,workdir=/w,uuid=on";
+        let expected = ["/a:b", "/c", "/data", "/d:e", "/u:v", "/w"];
+        assert_eq!(overlay_directories(options), expected.map(str::as_bytes));
     }
 
     proptest! {

@@ -2,11 +2,12 @@
 
 use std::ffi::{CStr, OsString};
 use std::io;
-use std::os::fd::AsFd;
+use std::os::fd::{AsFd, AsRawFd, OwnedFd};
 use std::os::unix::ffi::OsStringExt;
 use std::path::{Path, PathBuf};
 
-use rustix::fs::{AtFlags, StatxFlags, statx};
+use rustix::fs::{AtFlags, CWD, Mode, OFlags, ResolveFlags, StatxFlags, openat2, statx};
+use rustix::io::Errno;
 use worker_headroom_core::storage::mount_text::{MountLine, unescape};
 
 /// The table of this process's mounts. Its cost grows with their number, so try [`Mount`] first.
@@ -37,6 +38,20 @@ pub fn lines(table: &[u8]) -> impl Iterator<Item = MountLine<'_>> {
 /// The path in a field of a table.
 pub fn path_in(field: &[u8]) -> PathBuf {
     OsString::from_vec(unescape(field)).into()
+}
+
+/// Opens `path` for its identity alone, and fails rather than ask a filesystem.
+pub fn open_cached(path: &Path, how: ResolveFlags) -> Result<OwnedFd, Errno> {
+    openat2(CWD, path, OFlags::PATH | OFlags::CLOEXEC, Mode::empty(), how | ResolveFlags::CACHED)
+}
+
+/// `path` with its links followed, as far as the kernel knows them without asking a filesystem.
+pub fn resolve_cached(path: &Path) -> PathBuf {
+    // Following a link whose access time is due for an update is such a question. The root's filesystem may be asked.
+    let on_root = |_| openat2(CWD, path, OFlags::PATH | OFlags::CLOEXEC, Mode::empty(), ResolveFlags::NO_XDEV);
+    let opened = open_cached(path, ResolveFlags::empty()).or_else(on_root).ok();
+    let real = opened.and_then(|file| std::fs::read_link(format!("/proc/self/fd/{}", file.as_raw_fd())).ok());
+    real.unwrap_or_else(|| path.into())
 }
 
 /// One mount, as `statmount` (Linux 6.8) describes it. Masks and offsets are those of `linux/mount.h`.

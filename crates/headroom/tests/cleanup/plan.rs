@@ -198,3 +198,25 @@ fn a_link_in_the_middle_of_a_roles_chain_guards_its_target() {
     site.configure(&format!("[defaults.roles.cache]\npath = '{}'\n", site.scratch.join("cache").display()));
     assert_eq!(column(&site.plan()["spared"], "reason"), ["holds-configured-directory"]);
 }
+
+#[test]
+fn an_active_marker_that_looks_like_a_pattern_stops_cleanup_and_nothing_else() {
+    let site = Site::new();
+    let text = std::fs::read_to_string(site.scratch.join("headroom.toml")).unwrap();
+    site.scratch.write("headroom.toml", text.replace(".running", "*.lock"));
+    site.headroom("cleanup plan").run().exits(3).says("not patterns");
+    site.headroom("check --reserve 0").run().ok();
+}
+
+#[test]
+fn a_plan_and_an_authorization_are_read_as_any_shell_saves_them() {
+    let site = Site::new();
+    let plan = site.headroom("cleanup plan --json").run().ok().stdout;
+    let utf16 = |text: &str| format!("\u{feff}{text}").encode_utf16().flat_map(u16::to_le_bytes).collect();
+    let marked = |text: &str| format!("\u{feff}{}\r\n", text.trim_end()).into_bytes();
+    for saved in [utf16 as fn(&str) -> Vec<u8>, marked] {
+        let approval = site.headroom("cleanup authorize --plan - --yes").run_with(saved(&plan)).ok().stdout;
+        site.headroom("cleanup apply --authorization -").run_with(saved(&approval)).ok();
+    }
+    site.headroom("cleanup apply --authorization -").run_with(plan).exits(3).says("it is a plan");
+}

@@ -6,14 +6,13 @@ mod requirements;
 
 pub use catalog::{CATALOG_LIMIT, Catalog};
 pub use health::{HEALTH_LIMIT, HealthFile};
-
 use serde::de::DeserializeOwned;
 
-use super::{EnvironmentMapping, sort_unique, text_of};
+use super::{EnvironmentMapping, sort_unique};
 use crate::{Invalid, ensure, json};
 
 fn decode<T: DeserializeOwned>(bytes: &[u8], limit: usize) -> Result<T, Invalid> {
-    json::decode(text_of(bytes, limit)?.as_bytes(), usize::MAX)
+    json::from_tree(&json::parse_file(bytes, limit)?)
 }
 
 fn normalise_mappings(mappings: &mut [EnvironmentMapping]) -> Result<(), Invalid> {

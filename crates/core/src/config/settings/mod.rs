@@ -13,7 +13,7 @@ pub(super) use values::DirectoryKind;
 
 use self::keys::{Settings, WorkerNames};
 use super::ranges::ensure_few;
-use super::{Receiver, Ssh, Worker, expand_ranges, text_of};
+use super::{Receiver, Ssh, Worker, expand_ranges};
 use crate::{Alias, Invalid, json};
 
 /// The largest file, in bytes.
@@ -36,7 +36,7 @@ pub struct Configuration {
 impl Configuration {
     /// Reads the file, and checks every table in it.
     pub fn parse(bytes: &[u8]) -> Result<Self, Invalid> {
-        let text = text_of(bytes, SETTINGS_LIMIT)?;
+        let text = json::text_of(bytes, SETTINGS_LIMIT)?;
         let mut tree: Value = toml::from_str(&text).map_err(|error| mistakes::in_syntax(&text, &error))?;
         let file: File = json::from_tree(&tree).map_err(|error| mistakes::in_keys(&text, &tree, error))?;
         let mut table = |key: &str| match tree[key].take() {

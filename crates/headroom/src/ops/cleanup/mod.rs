@@ -50,6 +50,11 @@ fn subject(worker: &Worker) -> Result<Subject<'_>, Refusal> {
         refusal(format!("worker {} has no cleanup policy", worker.id))
             .then("Name a root, with its path and markers, in a [defaults.cleanup.NAME] table of the configuration.")
     })?;
+    // Taken for a pattern, it would protect nothing.
+    if let Some(root) = cleanup.roots.iter().find(|root| root.active_markers.iter().any(|it| it.contains(['*', '?']))) {
+        return Err(refusal(format!("cleanup root {} has an active marker with * or ?", root.alias))
+            .then("Markers are exact file names, not patterns. List each name."));
+    }
     Ok(Subject { worker_id: &worker.id, policy_identity: worker.policy_identity(), cleanup })
 }
 

@@ -81,7 +81,9 @@ impl<'a> Scanner<'a> {
             Ok(()) => {}
         }
         let Examination { uses, is_reserved, .. } = self.examination;
-        glance.signs.holder = uses.holder_beneath(&self.root.path, child.name);
+        let ties = uses.ties_of(&self.root.path, child.name);
+        (glance.signs.holder, glance.signs.is_in_use) = (ties.holder, ties.backs_mount);
+        glance.signs.holds_mount |= ties.holds_mount;
         if let Some(facts) = &glance.facts {
             glance.signs.holds_configured = self.root.guards(facts.id);
             glance.signs.owner_is_visible = uses.sight.covers(facts.owner);
@@ -190,6 +192,9 @@ impl<'a> Visitor for Scanner<'a> {
                 match place.facts_of(entry) {
                     // Its type changed since it was listed, so it would not be walked.
                     Ok(facts) if facts.kind == Kind::Directory => self.fail(tally, &ErrorKind::IsADirectory.into()),
+                    Ok(facts) if facts.kind == Kind::Socket && place.dir.has_live_socket(entry.name) => {
+                        tally.note(|signs| signs.is_in_use = true);
+                    }
                     Ok(facts) => self.weigh(tally, &mut count, entry.name, place.depth + 1, &facts),
                     Err(error) => self.fail(tally, &error),
                 }

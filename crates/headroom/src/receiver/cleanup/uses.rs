@@ -17,8 +17,8 @@ pub struct Uses {
     files: Vec<HeldFile>,
     /// Which low bits occur in their inode numbers. It answers for nearly every entry of a scan.
     sieve: Vec<bool>,
-    /// For each root, the children with something held at or beneath them, and by which process.
-    children: HashMap<PathBuf, HashMap<OsString, u32>>,
+    /// For each root, the children with something held at or beneath them.
+    children: HashMap<PathBuf, HashMap<OsString, Ties>>,
     pub sight: Sight,
 }
 
@@ -29,20 +29,33 @@ struct HeldFile {
     pid: u32,
 }
 
+/// What the paths of processes and mounts say about one child of a root.
+#[derive(Clone, Copy, Default)]
+pub struct Ties {
+    pub holder: Option<u32>,
+    pub backs_mount: bool,
+    pub holds_mount: bool,
+}
+
 impl Uses {
     pub fn survey(roots: &[&Path]) -> Self {
         let survey = open_files::survey(roots);
         let mut files = Vec::new();
-        let mut children = HashMap::<_, HashMap<_, _>>::new();
+        let mut children = HashMap::<_, HashMap<_, Ties>>::new();
+        let mut tie = |path: &Path, note: &dyn Fn(&mut Ties)| {
+            for &root in roots {
+                if let Some(child) = path.strip_prefix(root).ok().and_then(|beneath| beneath.iter().next()) {
+                    note(children.entry(root.into()).or_default().entry(child.into()).or_default());
+                }
+            }
+        };
+        survey.mounted.sources.iter().for_each(|path| tie(path, &|ties| ties.backs_mount = true));
+        survey.mounted.points.iter().for_each(|path| tie(path, &|ties| ties.holds_mount = true));
         for held in survey.held {
             // A deleted file's inode is taken for as long as it is held, so its id misleads nobody.
             files.extend(held.id.map(|id| HeldFile { id, has_path: held.path.is_some(), pid: held.pid }));
-            for &root in roots {
-                let beneath = held.path.as_ref().and_then(|path| path.strip_prefix(root).ok());
-                if let Some(child) = beneath.and_then(|path| path.iter().next()) {
-                    let held_in_root = children.entry(root.into()).or_default();
-                    held_in_root.insert(child.into(), held.pid);
-                }
+            if let Some(path) = &held.path {
+                tie(path, &|ties| ties.holder = Some(held.pid));
             }
         }
         files.sort_unstable();
@@ -52,10 +65,10 @@ impl Uses {
         Self { files, sieve, children, sight: survey.sight }
     }
 
-    /// A process that holds something at or beneath the child `name` of `root`, going by paths.
-    pub fn holder_beneath(&self, root: &Path, name: &CStr) -> Option<u32> {
+    /// What holds anything at or beneath the child `name` of `root`, going by paths.
+    pub fn ties_of(&self, root: &Path, name: &CStr) -> Ties {
         let name = tree::os_name(name.to_bytes());
-        self.children.get(root)?.get(&name).copied()
+        self.children.get(root).and_then(|children| children.get(&name)).copied().unwrap_or_default()
     }
 
     /// A process that holds this very file, by whatever route. A file with several names is left to

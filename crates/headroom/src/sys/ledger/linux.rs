@@ -1,15 +1,15 @@
 //! What only Linux can tell about a directory, and about the last boot.
 
-use std::os::fd::{AsFd, OwnedFd};
+use std::os::fd::AsFd;
 use std::path::{Component, Path, PathBuf};
 use std::time::Duration;
 
-use rustix::fs::{AtFlags, CWD, Mode, OFlags, ResolveFlags, Statx, StatxFlags, makedev, openat2, statx};
+use rustix::fs::{AtFlags, ResolveFlags, Statx, StatxFlags, makedev, statx};
 use rustix::io::Errno;
 use worker_headroom_core::FileId;
 use worker_headroom_core::leases::Lineage;
 
-use crate::sys::mounts::{Mount, Table};
+use crate::sys::mounts::{Mount, Table, open_cached};
 
 // From linux/magic.h.
 const EXT: u64 = 0xEF53;
@@ -48,11 +48,6 @@ pub fn is_local(path: &Path) -> bool {
         is_on_a_block_device
             || Mount::of(opened).and_then(Mount::magic).is_some_and(|magic| [TMPFS, BTRFS, OVERLAY].contains(&magic))
     })
-}
-
-/// Fails rather than ask a filesystem.
-fn open_cached(path: &Path, how: ResolveFlags) -> Result<OwnedFd, Errno> {
-    openat2(CWD, path, OFlags::PATH | OFlags::CLOEXEC, Mode::empty(), how | ResolveFlags::CACHED)
 }
 
 /// The attributes that the kernel already has.

@@ -28,7 +28,7 @@ pub(super) fn survey_with(
             hidden.push(process.owner);
         }
     }
-    Ok(Survey { held, sight: sight(hidden) })
+    Ok(Survey { held, sight: sight(hidden), ..Survey::default() })
 }
 
 /// A kernel that has lost a file's name gives an empty one.

@@ -37,7 +37,16 @@ pub use windows::survey;
 #[derive(Debug, Default)]
 pub struct Survey {
     pub held: Vec<Held>,
+    pub mounted: Mounted,
     pub sight: Sight,
+}
+
+/// The canonical paths that mounts depend on, in any namespace. Only Linux has mounts that a walk would not meet.
+#[derive(Debug, Default)]
+pub struct Mounted {
+    /// What a bind mount, an overlay or a loop device is made from.
+    pub sources: Vec<PathBuf>,
+    pub points: Vec<PathBuf>,
 }
 
 /// One thing that one process holds. Either `id` or `path` is enough to match it.

@@ -10,6 +10,7 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use rustix::fs::{self, AtFlags, FileType, Mode, OFlags, RawDir, ResolveFlags, StatxAttributes, StatxFlags};
 use rustix::io::{Errno, Result};
+use rustix::net::{self, AddressFamily, SocketAddrUnix, SocketFlags, SocketType};
 use worker_headroom_core::FileId;
 
 use super::unix::{DIRECTORY, facts_from, kind_of, list, nanoseconds};
@@ -73,6 +74,17 @@ pub(super) fn birth(dir: BorrowedFd<'_>) -> [u64; 2] {
     // SAFETY: the request writes at most one `long`, and writes nothing when it fails.
     unsafe { libc::ioctl(dir.as_raw_fd(), libc::FS_IOC_GETVERSION, &raw mut generation) };
     [born as u64, generation as u64]
+}
+
+/// Connecting a datagram socket sends nothing. The kernel finds the peer by its inode, in any network namespace, and
+/// refuses with `EPROTOTYPE` if it is of another type and with `ECONNREFUSED` if there is none.
+pub(super) fn has_live_socket(dir: BorrowedFd<'_>, name: &CStr) -> bool {
+    let knock = || {
+        let file = fs::openat(dir, name, OFlags::PATH | OFlags::NOFOLLOW | OFlags::CLOEXEC, Mode::empty())?;
+        let ours = net::socket_with(AddressFamily::UNIX, SocketType::DGRAM, SocketFlags::CLOEXEC, None)?;
+        net::connect(ours, &SocketAddrUnix::new(format!("/proc/self/fd/{}", file.as_raw_fd()))?)
+    };
+    knock() != Err(Errno::CONNREFUSED)
 }
 
 pub(super) fn space(dir: BorrowedFd<'_>) -> Result<Space> {

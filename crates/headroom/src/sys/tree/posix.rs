@@ -31,6 +31,10 @@ pub(super) fn birth(dir: BorrowedFd<'_>) -> [u64; 2] {
     })
 }
 
+pub(super) fn has_live_socket(_dir: BorrowedFd<'_>, _name: &CStr) -> bool {
+    false
+}
+
 /// Not `fstatvfs`, whose counts have 32 bits on macOS.
 #[allow(clippy::unnecessary_cast, reason = "the field types differ by OS")]
 pub(super) fn space(dir: BorrowedFd<'_>) -> Result<Space> {

@@ -64,6 +64,10 @@ impl Dir {
         Ok(fs::unlinkat(&self.0, name, AtFlags::REMOVEDIR)?)
     }
 
+    pub fn has_live_socket(&self, name: &CStr) -> bool {
+        native::has_live_socket(self.fd(), name)
+    }
+
     pub fn allow_removal(&self) -> io::Result<()> {
         let mode = Mode::from_raw_mode(fs::fstat(&self.0)?.st_mode);
         Ok(fs::fchmod(&self.0, mode | Mode::RWXU)?)
@@ -106,6 +110,7 @@ pub(super) fn kind_of(file_type: FileType) -> Kind {
     match file_type {
         FileType::Directory => Kind::Directory,
         FileType::Symlink => Kind::Link,
+        FileType::Socket => Kind::Socket,
         _ => Kind::File,
     }
 }

@@ -85,6 +85,10 @@ impl Dir {
     }
 
     /// Access lists are left as they are, and `delete` overrides the read-only attribute.
+    pub fn has_live_socket(&self, _name: &CStr) -> bool {
+        false
+    }
+
     pub fn allow_removal(&self) -> io::Result<()> {
         Err(io::ErrorKind::PermissionDenied.into())
     }

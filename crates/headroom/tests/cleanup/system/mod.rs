@@ -10,6 +10,7 @@ mod tools;
 mod totals;
 mod unscanned;
 mod users;
+mod uses;
 
 use std::io::{BufRead, BufReader};
 use std::path::Path;

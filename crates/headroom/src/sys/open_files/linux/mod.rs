@@ -1,6 +1,6 @@
 //! Reads /proc.
 
-mod binds;
+mod mounted;
 mod process;
 
 use std::collections::{HashMap, HashSet};
@@ -13,11 +13,11 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 use std::{fs, io, iter, mem, thread};
 
-use binds::Binds;
+use mounted::{Origins, loop_images};
 use process::Process;
 
 use super::unix::{SESSION_KEEPERS, is_in_reach, sight};
-use super::{Held, Survey};
+use super::{Held, Mounted, Survey};
 use crate::sys::mounts::Table;
 
 /// A process is unreadable for a moment between changing user and starting its program.
@@ -36,12 +36,13 @@ struct Surveyor<'a> {
     own_pid: u32,
     own_namespace: Option<PathBuf>,
     namespaces_read: Mutex<HashSet<Option<PathBuf>>>,
-    binds: Binds,
+    origins: Origins,
 }
 
 #[derive(Default)]
 struct Found {
     held: Vec<Held>,
+    mounted: Mounted,
     /// Socket inodes, and a process that holds each.
     sockets: HashMap<u64, u32>,
     /// The processes that could not be read and might matter, with their owners.
@@ -56,7 +57,7 @@ impl<'a> Surveyor<'a> {
             own_pid: number(own_pid.as_os_str().as_bytes(), 10).unwrap_or(0) as u32,
             own_namespace: fs::read_link("/proc/self/ns/mnt").ok(),
             namespaces_read: Mutex::default(),
-            binds: Binds::of(roots, &Table::read()?),
+            origins: Origins::of(roots, &Table::read()?),
         })
     }
 
@@ -74,7 +75,12 @@ impl<'a> Surveyor<'a> {
             found.merge(self.inspect_each(again));
         }
         found.add_bound_sockets();
-        Ok(Survey { held: found.held, sight: sight(found.hidden.into_iter().map(|(_, owner)| owner).collect()) })
+        found.mounted.sources.extend(loop_images());
+        Ok(Survey {
+            held: found.held,
+            mounted: found.mounted,
+            sight: sight(found.hidden.into_iter().map(|(_, owner)| owner).collect()),
+        })
     }
 
     fn inspect_together(&self, pids: &[u32]) -> io::Result<Found> {
@@ -115,7 +121,7 @@ impl<'a> Surveyor<'a> {
         if !namespaces_read().contains(&namespace) {
             process.read(c"mountinfo", text)?;
             namespaces_read().insert(namespace);
-            found.held.extend(self.binds.sources(text).map(|path| by_path(pid, path)));
+            self.origins.add_table(text, &mut found.mounted);
         }
         Ok(())
     }
@@ -124,11 +130,13 @@ impl<'a> Surveyor<'a> {
 impl Found {
     fn merge(&mut self, other: Self) {
         self.held.extend(other.held);
+        self.mounted.sources.extend(other.mounted.sources);
+        self.mounted.points.extend(other.mounted.points);
         self.sockets.extend(other.sockets);
         self.hidden.extend(other.hidden);
     }
 
-    /// A daemon may hold nothing in a directory but the socket it listens on.
+    /// Names the daemons that listen on an absolute path. The scan finds every live socket, but not whose it is.
     fn add_bound_sockets(&mut self) {
         let table = fs::read("/proc/self/net/unix").unwrap_or_default();
         for line in table.split(|&byte| byte == b'\n') {

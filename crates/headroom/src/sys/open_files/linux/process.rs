@@ -1,6 +1,6 @@
 //! What one process holds.
 
-use std::ffi::{CStr, CString};
+use std::ffi::{CStr, CString, OsStr};
 use std::fs::File;
 use std::io::{self, Read};
 use std::mem::MaybeUninit;
@@ -121,7 +121,9 @@ impl<'a> Process<'a> {
 
     /// Checks scan exactly when cleanup is due, and their passing through a directory is no use of it.
     fn is_scanner(&self) -> bool {
-        self.program().starts_with("headroom")
+        let is_staged = |digest: &str| digest.len() == 64;
+        let is_ours = |name: &str| name == "headroom" || name.strip_prefix("headroom-").is_some_and(is_staged);
+        self.link(c"exe").is_ok_and(|program| program.file_name().and_then(OsStr::to_str).is_some_and(is_ours))
     }
 
     fn is_of_interest(&self, path: &Path) -> bool {

@@ -47,7 +47,7 @@ fn try_survey(roots: &[&Path]) -> io::Result<Survey> {
         Some(user) if saw_every_handle => Sight::Only(user),
         _ => Sight::Nobody,
     };
-    Ok(Survey { held, sight })
+    Ok(Survey { held, sight, ..Survey::default() })
 }
 
 /// Leaves out this process, other users' without the debug privilege, and the system's protected ones.

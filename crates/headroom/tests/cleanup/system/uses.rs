@@ -1,0 +1,70 @@
+//! Ways of using a target that leave no file of it open in any process.
+
+use std::os::unix::net::{UnixDatagram, UnixListener};
+
+use super::{PIPELINE, Resident};
+use crate::site::{Site, column};
+use crate::support::Run;
+use crate::support::mounts::Mount;
+
+#[test]
+#[ignore = "system test"]
+fn what_an_overlay_or_a_loop_device_is_made_from_survives() {
+    let site = Site::on_tmpfs("size=32m");
+    for name in ["idle", "image", "linked", "lower", "upper"] {
+        site.completed(name, 1);
+    }
+    site.shell("cd work; mkdir jobs/upper/{u,w}; ln -s jobs/linked short; mkfs.ext4 -q -F jobs/image/disk 8M")
+        .run()
+        .ok();
+    let (work, jobs) = (site.work(), site.jobs());
+    let layers = format!(
+        "lowerdir={0}/lower:{1}/short,upperdir={0}/upper/u,workdir={0}/upper/w",
+        jobs.display(),
+        work.display()
+    );
+    let _overlay = Mount::new(&site.scratch.dir("merged"), &["-t", "overlay", "-o", &layers, "overlay"]);
+    let _image = Mount::new(&site.scratch.dir("looped"), &["-o", "loop", jobs.join("image/disk").to_str().unwrap()]);
+
+    assert_eq!(column(&site.plan()["spared"], "reason"), ["in-use"; 4]);
+    assert!(site.plan_line("lower").ends_with("or a mount"), "no process is to blame");
+    site.shell(PIPELINE).run().ok();
+    assert_eq!(site.left(), ["image", "linked", "lower", "upper"]);
+}
+
+#[test]
+#[ignore = "system test"]
+fn a_mount_point_of_another_namespace_survives() {
+    let site = Site::on_tmpfs("size=8m");
+    let mount = r#"exec unshare -m sh -c 'mkdir "$0/m"; mount -t tmpfs tmpfs "$0/m"; echo; read x' "$1""#;
+    let _container = Resident::after(&site, mount, &site.completed("job", 1));
+    assert_eq!(column(&site.plan()["spared"], "reason"), ["holds-mount"]);
+}
+
+#[test]
+#[ignore = "system test"]
+fn a_live_socket_holds_its_target_by_any_name_and_notices_nothing() {
+    let site = Site::on_tmpfs("size=8m");
+    let outside = site.work().join("socket");
+    let stream = UnixListener::bind(&outside).unwrap();
+    std::fs::rename(&outside, site.completed("stream", 1).join("s")).unwrap();
+    let datagram = UnixDatagram::bind(&outside).unwrap();
+    std::fs::rename(&outside, site.completed("datagram", 1).join("s")).unwrap();
+    // Made by no bind, as a dead daemon's is after a restart.
+    let leftover = site.completed("dead", 1).join("s");
+    rustix::fs::mknodat(rustix::fs::CWD, leftover, rustix::fs::FileType::Socket, rustix::fs::Mode::RWXU, 0).unwrap();
+
+    site.shell(PIPELINE).run().ok();
+    assert_eq!(site.left(), ["datagram", "stream"]);
+    stream.set_nonblocking(true).and(datagram.set_nonblocking(true)).unwrap();
+    assert!(stream.accept().is_err() && datagram.recv(&mut [0]).is_err());
+}
+
+#[test]
+#[ignore = "system test"]
+fn a_program_named_like_ours_is_not_taken_for_a_scan() {
+    let site = Site::on_tmpfs("size=8m");
+    let hold = r#"cp /bin/sh headroom-build; exec ./headroom-build -c 'exec 3<"$0"; echo; read x' "$1""#;
+    let _builder = Resident::after(&site, hold, &site.completed("job", 1));
+    assert_eq!(column(&site.plan()["spared"], "reason"), ["in-use"]);
+}
