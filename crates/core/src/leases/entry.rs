@@ -188,6 +188,17 @@ impl Record {
         Some((record, notes))
     }
 
+    /// The needs that a job nested in this one uses up with `nested`, where no measurement of their directories shows it.
+    pub fn drawn_unseen_by(&self, nested: &Need) -> Vec<usize> {
+        let Some(written) = &nested.directory else { return Vec::new() };
+        let on_its_pool = || {
+            let needs = self.needs.iter().enumerate().filter(|(_, need)| need.limits.first() == nested.limits.first());
+            needs.filter_map(|(index, need)| Some((index, need.directory.as_ref()?.lineage.ids().next()?)))
+        };
+        let is_seen = on_its_pool().any(|(_, directory)| written.lineage.is_within(directory));
+        on_its_pool().filter(|_| !is_seen).map(|(index, _)| index).collect()
+    }
+
     /// Every directory that the job uses.
     pub fn directories(&self) -> impl Iterator<Item = &Lineage> {
         let written = self.needs.iter().filter_map(|need| need.directory.as_ref());

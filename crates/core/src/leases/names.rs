@@ -70,6 +70,8 @@ pub enum FileName {
     Claim(LeaseId, FileId),
     /// Another job has shared the directory of this reservation's need, so growth there proves nothing.
     Shared(LeaseId, usize),
+    /// A nested job has drawn on this need from another directory, so growth there no longer shows what is left of it.
+    Strayed(LeaseId, usize),
 }
 
 impl FileName {
@@ -83,6 +85,7 @@ impl FileName {
             None if rest == "draft" => return Some(Self::Draft(id)),
             Some((directory, "claim")) => Self::Claim(id, FileId::parse(directory)?),
             Some((need, "shared")) => Self::Shared(id, need.parse().ok()?),
+            Some((need, "strayed")) => Self::Strayed(id, need.parse().ok()?),
             _ => return None,
         };
         (name.to_string() == text).then_some(name)
@@ -97,6 +100,7 @@ impl fmt::Display for FileName {
             Self::Waiting(id) => write!(out, "{id}.waiting"),
             Self::Claim(id, directory) => write!(out, "{id}.{directory}.claim"),
             Self::Shared(id, need) => write!(out, "{id}.{need}.shared"),
+            Self::Strayed(id, need) => write!(out, "{id}.{need}.strayed"),
         }
     }
 }

@@ -19,6 +19,8 @@ mod ledger;
 mod transparency;
 
 #[cfg(target_os = "linux")]
+mod credit;
+#[cfg(target_os = "linux")]
 mod failures;
 #[cfg(target_os = "linux")]
 mod remote;

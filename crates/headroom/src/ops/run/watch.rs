@@ -75,6 +75,8 @@ impl Poller {
 
     /// Reads the limits alone: no ledger, no pressure, no scan, and no GPU, whose query is slow.
     fn sample(&self) {
+        // If that fails, the next sample tries again.
+        let _ = receiver::ledger::restore();
         let (mut measure, policy) = {
             let worker = &lock(&self.checker).worker;
             (worker.measure(), worker.capacity.clone())

@@ -12,6 +12,7 @@ use worker_headroom_core::units::millis;
 
 use super::location::{self, Found};
 use super::seat;
+use crate::sys::job;
 use crate::sys::ledger::{self as sys, Access, Lock};
 
 /// Far more than 64 roles need.
@@ -20,6 +21,9 @@ const LARGEST_ENTRY: u64 = 1 << 20;
 const SILENCE: Duration = Duration::from_secs(2);
 /// A draft is unlocked for a moment after it is made.
 const DRAFT_GRACE: Duration = Duration::from_secs(60);
+
+/// How long after a job's start its entry may still be added to.
+const LAST_NOTE: Duration = Duration::from_secs(10);
 
 /// The ledger at one moment.
 #[derive(Default)]
@@ -101,7 +105,7 @@ impl Book {
                 FileName::Claim(..) => file().is_some_and(|file| unlocked(&file)),
                 FileName::Draft(_) => file().is_some_and(|file| age(file.modified) > DRAFT_GRACE && unlocked(&file)),
                 // A listing can miss an entry that was added while it ran, so ask again.
-                FileName::Shared(id, _) => {
+                FileName::Shared(id, _) | FileName::Strayed(id, _) => {
                     let entry = FileName::Held(id);
                     self.dead.contains(&entry) || !(self.names.contains(&entry) || self.path(entry).exists())
                 }
@@ -223,7 +227,12 @@ impl Tenure for sys::Entry {
     }
 
     fn fate(&self, process: &Process) -> Fate {
-        crate::sys::job::fate(process, self.owner)
+        // `sudo` gives the job to root. That it started as the entry was written shows that it is still the job.
+        let is_the_job = || job::age(process).is_some_and(|running| running <= age(self.modified) + LAST_NOTE);
+        match job::fate(process, self.owner) {
+            Fate::Unseen if is_the_job() => Fate::Running,
+            fate => fate,
+        }
     }
 
     fn has_expired(&self, term: &Term) -> bool {

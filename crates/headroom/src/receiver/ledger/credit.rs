@@ -11,6 +11,7 @@ use worker_headroom_core::{LimitKind, Quantity};
 
 use super::book::Book;
 use super::seat;
+use super::usage::{self, Usage, Writer};
 use crate::process::{Helper, Task};
 use crate::{clock, sys};
 
@@ -31,28 +32,54 @@ pub(super) fn measure(
     evidence: &Evidence,
     deadline: Instant,
 ) -> Credits {
-    let provable = needs.iter().filter_map(|&(entry, index)| {
+    let mut credits = Credits::new();
+    let (mut subjects, mut proofs) = (Vec::new(), Vec::new());
+    for &(entry, index) in needs {
         let (need, encloses) = (&entry.record.needs[index], enclosing == Some(entry.id));
-        let (subject, start, ceiling) = match &need.directory {
-            Some(_) if !encloses && book.names.contains(&FileName::Shared(entry.id, index)) => return None,
-            Some(directory) => {
-                let baseline = entry.notes.baselines.iter().find(|baseline| baseline.need == index)?;
-                // Clones grow a directory and take no space, so there the pool must have shrunk as well.
-                let shrunk = |then: u64| then.saturating_sub(pool_available(need, evidence).unwrap_or(u64::MAX));
-                let ceiling = baseline.pool_available.filter(|_| !encloses).map_or(u64::MAX, shrunk);
-                let since_ms = if encloses { 0 } else { baseline.taken_at_ms.saturating_sub(CLOCK_TICK_MS) };
-                (Subject::Directory(directory.clone(), since_ms), baseline.usage, ceiling)
-            }
-            None => (Subject::Memory(memory_user(entry, need)?), Quantity::default(), u64::MAX),
-        };
-        Some((subject, ((entry.id, index), start, Quantity { bytes: ceiling, inodes: u64::MAX })))
-    });
-    let (subjects, terms): (Vec<_>, Vec<_>) = provable.unzip();
-    let credits = weigh(subjects, u64::MAX, true, deadline).into_iter().zip(terms);
-    let credits = credits.filter_map(|(now, (key, start, ceiling))| {
-        Some((key, now?.usage.minus(start).with(now?.recent, u64::min).with(ceiling, u64::min)))
-    });
-    credits.filter(|(_, credit)| !credit.is_zero()).collect()
+        if encloses && need.directory.is_some() {
+            credits.insert((entry.id, index), need.quantity);
+        }
+        if let Some((subject, proof)) = subject(book, entry, index, encloses, evidence) {
+            subjects.push(subject);
+            proofs.push(((entry.id, index), encloses, proof));
+        }
+    }
+    for (now, (key, encloses, Proof { start, most_bytes })) in
+        weigh(subjects, u64::MAX, deadline).into_iter().zip(proofs)
+    {
+        // A part of a directory is a lower bound, which will do for a rival's use alone.
+        if let Some(now) = now.filter(|now| now.is_complete || !encloses) {
+            let grown = now.usage.minus(start).with(now.own, u64::min);
+            credits.insert(key, Quantity { bytes: grown.bytes.min(most_bytes), ..grown });
+        }
+    }
+    credits.retain(|_, credit| !credit.is_zero());
+    credits
+}
+
+/// What turns the weight of a subject into a credit.
+struct Proof {
+    start: Quantity,
+    most_bytes: u64,
+}
+
+/// What to weigh for one need, if its use can be proven.
+fn subject(book: &Book, entry: &Entry, index: usize, encloses: bool, evidence: &Evidence) -> Option<(Subject, Proof)> {
+    let need = &entry.record.needs[index];
+    let Some(directory) = need.directory.clone() else {
+        return Some((
+            Subject::Memory(memory_user(entry, need)?),
+            Proof { start: Quantity::default(), most_bytes: u64::MAX },
+        ));
+    };
+    let spoiler = if encloses { FileName::Strayed(entry.id, index) } else { FileName::Shared(entry.id, index) };
+    let baseline =
+        entry.notes.baselines.iter().find(|it| it.need == index).filter(|_| !book.names.contains(&spoiler))?;
+    // Clones grow a directory and take no space, so there the pool must have shrunk as well.
+    let shrunk = |then: u64| then.saturating_sub(pool_available(need, evidence).unwrap_or(u64::MAX));
+    let most_bytes = baseline.pool_available.filter(|_| !encloses).map_or(u64::MAX, shrunk);
+    let writer = Writer { user: entry.owner, since_ms: baseline.taken_at_ms.saturating_sub(CLOCK_TICK_MS) };
+    Some((Subject::Directory(directory, (!encloses).then_some(writer)), Proof { start: baseline.usage, most_bytes }))
 }
 
 /// The process whose memory a need stands for. A lease's process had memory before the lease.
@@ -92,16 +119,11 @@ fn record_baselines(most_entries: u64, deadline: Instant) -> usize {
     let Some((entry, pending)) = taken else { return 0 };
     let subjects = pending.iter().filter_map(|&(need, _)| entry.record.needs[need].directory.clone());
     let taken_at_ms = clock::now_ms();
-    let usages = weigh(
-        subjects.map(|directory| Subject::Directory(directory, taken_at_ms)).collect(),
-        most_entries,
-        false,
-        deadline,
-    );
+    let usages = weigh(subjects.map(|directory| Subject::Directory(directory, None)).collect(), most_entries, deadline);
     let mut seat = seat::lock();
     let Some(own) = seat.own.as_mut().filter(|own| own.entry.id == entry.id) else { return 0 };
     for ((need, pool_available), usage) in pending.into_iter().zip(usages) {
-        match usage {
+        match usage.filter(|weight| weight.is_complete) {
             // Without its baseline a job is only charged in full.
             Some(Weight { usage, may_share_blocks, .. }) => {
                 let baseline =
@@ -114,10 +136,10 @@ fn record_baselines(most_entries: u64, deadline: Instant) -> usize {
     own.unmeasured.len()
 }
 
-/// The use of each subject that could be measured. A part of a directory is enough for a credit, never for a baseline.
-fn weigh(subjects: Vec<Subject>, most_entries: u64, part_will_do: bool, deadline: Instant) -> Vec<Option<Weight>> {
+/// The use of each subject that could be measured.
+fn weigh(subjects: Vec<Subject>, most_entries: u64, deadline: Instant) -> Vec<Option<Weight>> {
     let mut usages = vec![None; subjects.len()];
-    let task = Weigh { subjects, most_entries, part_will_do, time_ms: millis(clock::until(deadline)) / 10 * 9 };
+    let task = Weigh { subjects, most_entries, time_ms: millis(clock::until(deadline)) / 10 * 9 };
     if let Some(Ok(mut helper)) = (!usages.is_empty()).then(|| Helper::start(&task)) {
         usages.fill_with(|| helper.next(deadline).ok().flatten().flatten());
     }
@@ -126,8 +148,8 @@ fn weigh(subjects: Vec<Subject>, most_entries: u64, part_will_do: bool, deadline
 
 #[derive(Serialize, Deserialize)]
 enum Subject {
-    /// With the time from which its files count as recent.
-    Directory(Directory, u64),
+    /// With whose files in it are the job's own, if not all.
+    Directory(Directory, Option<Writer>),
     /// Of this process and its descendants.
     Memory(u32),
 }
@@ -135,7 +157,9 @@ enum Subject {
 #[derive(Clone, Copy, Serialize, Deserialize)]
 pub(super) struct Weight {
     usage: Quantity,
-    recent: Quantity,
+    /// The part that the job can have written.
+    own: Quantity,
+    is_complete: bool,
     may_share_blocks: bool,
 }
 
@@ -144,7 +168,6 @@ pub(super) struct Weight {
 pub(super) struct Weigh {
     subjects: Vec<Subject>,
     most_entries: u64,
-    part_will_do: bool,
     time_ms: u64,
 }
 
@@ -154,24 +177,19 @@ impl Task for Weigh {
 
     fn run(&self, emit: &mut dyn FnMut(Self::Output)) {
         let deadline = Instant::now() + Duration::from_millis(self.time_ms);
-        let usage = |directory: &Directory, since_ms: u64| {
+        let usage = |directory: &Directory, writer: Option<Writer>| {
             let path = Path::new(&directory.path);
             // The path may lead elsewhere now, or from this container.
             sys::ledger::directory_id(path).ok().filter(|&id| Some(id) == directory.lineage.ids().next())?;
-            let period_ms = since_ms..=clock::now_ms() + self.time_ms;
-            let usage = super::usage::usage(path, deadline, self.most_entries, period_ms);
-            (usage.complete || self.part_will_do).then(|| Weight {
-                usage: usage.all,
-                recent: usage.recent,
-                may_share_blocks: sys::ledger::may_share_blocks(path),
-            })
+            let Usage { all, own, is_complete } = usage::measure(path, deadline, self.most_entries, writer);
+            Some(Weight { usage: all, own, is_complete, may_share_blocks: sys::ledger::may_share_blocks(path) })
         };
         for subject in &self.subjects {
             emit(match subject {
-                Subject::Directory(directory, since_ms) => usage(directory, *since_ms),
+                Subject::Directory(directory, writer) => usage(directory, *writer),
                 Subject::Memory(pid) => {
                     let usage = Quantity { bytes: sys::job::private_memory(*pid), inodes: 0 };
-                    Some(Weight { usage, recent: usage, may_share_blocks: false })
+                    Some(Weight { usage, own: usage, is_complete: true, may_share_blocks: false })
                 }
             });
         }

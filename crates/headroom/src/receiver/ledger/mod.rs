@@ -25,6 +25,7 @@ pub use claim::{Claim, ClaimError, claim, in_use};
 pub use credit::LATE_BASELINE_TIME;
 pub use lease::{keep, list};
 pub use look::observe;
+pub use seat::restore;
 use worker_headroom_core::leases::{Reply, Request};
 pub use wrapper::{JobEntry, LEASE_VARIABLE};
 

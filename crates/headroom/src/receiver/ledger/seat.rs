@@ -1,13 +1,14 @@
 //! This process's own entry. Locks belong to a process, so the process has one seat, whichever thread asks.
 
 use std::fs::{self, File};
-use std::io::{self, Seek, Write};
+use std::io::{self, Read, Seek, Write};
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, MutexGuard};
-use std::time::SystemTime;
+use std::time::{Instant, SystemTime};
 
 use worker_headroom_core::leases::{Entry, Fate, FileName, LeaseId, Note, Notes, Record, Reply, State, Viewer};
 
+use super::READING_TIME;
 use super::book::{Book, file_name, read_entry};
 use super::wrapper::LEASE_VARIABLE;
 use crate::sys::ledger::{self as sys, Lock};
@@ -105,9 +106,26 @@ pub(super) fn vacate() {
     drop(published);
     if let Some(directory) = directory.filter(|_| entry.state == State::Held) {
         for need in 0..entry.record.needs.len() {
-            let _ = fs::remove_file(directory.join(FileName::Shared(entry.id, need).to_string()));
+            for mark in [FileName::Shared(entry.id, need), FileName::Strayed(entry.id, need)] {
+                let _ = fs::remove_file(directory.join(mark.to_string()));
+            }
         }
     }
+}
+
+/// Publishes our entry again if something has removed it, as `RemoveIPC` and cleaners of old files do.
+pub fn restore() -> io::Result<()> {
+    let path = lock().own.as_ref().and_then(|own| own.published.path.clone());
+    if path.is_none_or(|path| fs::exists(path).unwrap_or(true)) {
+        return Ok(());
+    }
+    let book = Book::open(Instant::now() + READING_TIME)?;
+    let Some(Own { entry, published, .. }) = &mut lock().own else { return Ok(()) };
+    let mut content = Vec::new();
+    published.file.rewind().and_then(|()| published.file.read_to_end(&mut content))?;
+    let restored = Published::new(&book, entry.id, file_name(entry), &content)?;
+    std::mem::replace(published, restored).leave_in_place();
+    Ok(())
 }
 
 /// Shows that the waiter is not suspended.

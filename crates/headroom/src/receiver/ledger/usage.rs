@@ -2,63 +2,84 @@
 
 use std::ffi::CStr;
 use std::io::{self, ErrorKind};
-use std::ops::RangeInclusive;
 use std::path::Path;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Mutex};
 use std::time::Instant;
 
-use worker_headroom_core::Quantity;
+use serde::{Deserialize, Serialize};
+use worker_headroom_core::{Quantity, units};
 
+use crate::clock;
 use crate::mutex::lock;
 use crate::receiver::walk::{Budget, Footprint, Place, Visitor, Walker, open_resolved};
-use crate::sys::tree::{Dir, Facts, Kind, Listing};
+use crate::sys::tree::{Dir, Facts, Kind, Listing, UNKNOWN_OWNER};
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+/// Tells the files that a job can have written from those that were moved in, or that somebody else wrote.
+#[derive(Clone, Copy, Serialize, Deserialize)]
+pub struct Writer {
+    pub user: u32,
+    pub since_ms: u64,
+}
+
+#[derive(Default)]
 pub struct Usage {
     pub all: Quantity,
-    /// The part that was modified in the period asked about.
-    pub recent: Quantity,
+    /// The writer's part, or all if there is no writer.
+    pub own: Quantity,
     /// If not, the figures are lower bounds.
-    pub complete: bool,
+    pub is_complete: bool,
 }
 
 /// Counts allocated blocks, the directory's own included. Mounts, and files that also have a name
 /// outside, are left out. It runs in the calling process, so a hung mount blocks it.
-pub fn usage(path: &Path, deadline: Instant, maximum_entries: u64, period_ms: RangeInclusive<u64>) -> Usage {
+pub fn measure(path: &Path, deadline: Instant, maximum_entries: u64, writer: Option<Writer>) -> Usage {
     let Ok((_, dir)) = open_resolved(path) else {
         return Usage::default();
     };
+    let Ok(top_facts) = dir.facts() else { return Usage::default() };
     let counter = Counter {
         top: Arc::new(dir),
+        top_facts,
         budget: Budget::new(deadline, maximum_entries),
-        period_ms,
+        writer,
+        latest_ms: clock::now_ms() + units::millis(clock::until(deadline)),
         footprints: Mutex::default(),
         has_gaps: AtomicBool::new(false),
         is_spent: AtomicBool::new(false),
     };
     Walker::fitted(&counter.top).walk(&counter, 1, &mut || ());
-    let [all, recent] = std::mem::take(&mut *lock(&counter.footprints)).map(Footprint::freed);
-    Usage { all, recent, complete: !counter.has_gaps.into_inner() && !counter.is_spent.into_inner() }
+    let [all, own] = std::mem::take(&mut *lock(&counter.footprints)).map(Footprint::freed);
+    Usage { all, own, is_complete: !counter.has_gaps.into_inner() && !counter.is_spent.into_inner() }
 }
 
 struct Counter {
     top: Arc<Dir>,
+    top_facts: Facts,
     budget: Budget,
-    period_ms: RangeInclusive<u64>,
-    /// Of all files, and of the recent ones.
+    writer: Option<Writer>,
+    /// No write is dated later than this.
+    latest_ms: u64,
+    /// Of all files, and of the writer's.
     footprints: Mutex<[Footprint; 2]>,
     has_gaps: AtomicBool,
     is_spent: AtomicBool,
 }
 
 impl Counter {
-    fn count(&self, [all, recent]: &mut [Footprint; 2], facts: &Facts) {
+    fn count(&self, [all, own]: &mut [Footprint; 2], facts: &Facts) {
         all.add(facts);
-        if self.period_ms.contains(&(facts.modified_ns.max(0) as u64 / 1_000_000)) {
-            recent.add(facts);
+        if self.writer.is_none_or(|writer| self.can_have_written(writer, facts)) {
+            own.add(facts);
         }
+    }
+
+    fn can_have_written(&self, Writer { user, since_ms }: Writer, facts: &Facts) -> bool {
+        // Root reserves for jobs that run as the directory's owner, as a runner's hook does.
+        let is_its_user =
+            [user, UNKNOWN_OWNER].contains(&facts.owner) || (user == 0 && facts.owner == self.top_facts.owner);
+        is_its_user && (since_ms..=self.latest_ms).contains(&(facts.modified_ns.max(0) as u64 / 1_000_000))
     }
 }
 
@@ -66,10 +87,8 @@ impl Visitor for Counter {
     type Scope = ();
 
     fn begin(&self, _: usize) -> Option<Place<()>> {
-        let facts = self.top.facts();
-        let facts = facts.inspect_err(|error| self.fail(&(), error)).ok()?;
-        self.count(&mut lock(&self.footprints), &facts);
-        Some(Place::top(self.top.clone(), facts.id, ()))
+        self.count(&mut lock(&self.footprints), &self.top_facts);
+        Some(Place::top(self.top.clone(), self.top_facts.id, ()))
     }
 
     fn visit(&self, place: &Place<()>, listing: &Listing) {
@@ -93,7 +112,8 @@ impl Visitor for Counter {
     }
 
     fn fail(&self, (): &(), error: &io::Error) {
-        if !matches!(error.kind(), ErrorKind::NotFound | ErrorKind::CrossesDevices) {
+        // What the job's user may not enter, such as `lost+found`, the job does not fill.
+        if !matches!(error.kind(), ErrorKind::NotFound | ErrorKind::CrossesDevices | ErrorKind::PermissionDenied) {
             self.has_gaps.store(true, Relaxed);
         }
     }

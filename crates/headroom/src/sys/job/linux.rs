@@ -3,10 +3,11 @@
 use std::fs;
 use std::os::unix::fs::MetadataExt;
 use std::sync::OnceLock;
+use std::time::Duration;
 
 use worker_headroom_core::leases::{Fate, Process};
 
-use crate::sys::ledger::boot_id;
+use crate::sys::ledger::{boot_id, uptime};
 
 /// Bounds the walks up and down the process tree.
 const MOST_PROCESSES: usize = 4096;
@@ -69,6 +70,12 @@ pub fn fate(process: &Process, owner: u32) -> Fate {
         None if !exists(process.pid) => Fate::Ended,
         _ => Fate::Unseen,
     }
+}
+
+pub fn age(process: &Process) -> Option<Duration> {
+    identify(process.pid).filter(|found| found == process && !found.scope.is_empty())?;
+    let started = Duration::from_millis(process.started.checked_mul(1000)? / rustix::param::clock_ticks_per_second());
+    Some(uptime()?.saturating_sub(started))
 }
 
 pub fn ancestors() -> Vec<u32> {

@@ -25,6 +25,9 @@ mod listing;
 pub use listing::{Entry, Listing};
 use worker_headroom_core::FileId;
 
+/// No user has this id.
+pub const UNKNOWN_OWNER: u32 = u32::MAX;
+
 #[cfg(unix)]
 mod unix;
 #[cfg(unix)]
@@ -68,7 +71,7 @@ pub struct Facts {
     pub links: u32,
     /// Nanoseconds since the Unix epoch.
     pub modified_ns: i64,
-    /// The owning user id; 0 where users have no numbers.
+    /// The owning user id. Windows gives [`UNKNOWN_OWNER`] for all but an open directory.
     pub owner: u32,
     /// Something is mounted on this name, and the other facts describe what is mounted.
     pub is_mount: bool,

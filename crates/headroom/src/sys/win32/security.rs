@@ -22,7 +22,7 @@ use super::{Buffer, check, own, wide};
 /// The Administrators group, which owns what an elevated process makes, and `SYSTEM`.
 pub const ADMINISTRATORS: u32 = 0;
 /// Stands for an owner that cannot be read. It is no user's number.
-pub const UNKNOWN: u32 = u32::MAX;
+pub const UNKNOWN: u32 = crate::sys::tree::UNKNOWN_OWNER;
 
 /// # Safety
 /// `sid` must point to a valid SID.
