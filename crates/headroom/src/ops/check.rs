@@ -1,6 +1,6 @@
 //! Checks one worker once.
 
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use worker_headroom_core::capacity::{self, Question};
 use worker_headroom_core::cleanup::Investigation;
@@ -8,7 +8,7 @@ use worker_headroom_core::config::{Route, Worker};
 use worker_headroom_core::evidence::{Evidence, Fault};
 use worker_headroom_core::verdict::{Verdict, Window};
 use worker_headroom_core::wire::exchange::{Inspect, Operation, Part};
-use worker_headroom_core::{Identity, Status, pressure};
+use worker_headroom_core::{Identity, Status, pressure, units};
 
 use crate::transport::{Connection, Event, Failure};
 use crate::{Refusal, clock, sys};
@@ -30,6 +30,7 @@ pub struct Checked {
 
 /// What has arrived in one exchange.
 struct Arrivals {
+    started: Instant,
     started_at_ms: u64,
     storage: Option<(Evidence, u64)>,
     pressure: Option<Vec<pressure::Sample>>,
@@ -39,7 +40,13 @@ struct Arrivals {
 impl Arrivals {
     /// Starts the observation's clock.
     fn start() -> Self {
-        Self { started_at_ms: clock::now_ms(), storage: None, pressure: None, investigation: None }
+        Self {
+            started_at_ms: clock::now_ms(),
+            started: Instant::now(),
+            storage: None,
+            pressure: None,
+            investigation: None,
+        }
     }
 
     fn take(&mut self, event: Event) {
@@ -91,7 +98,7 @@ impl Checker {
         job_identity: Option<Identity>,
         attempt: u32,
     ) -> Result<Checked, Refusal> {
-        let Arrivals { started_at_ms, storage, pressure, investigation } = arrivals;
+        let Arrivals { started, started_at_ms, storage, pressure, investigation } = arrivals;
         let (worker, now_ms) = (&self.worker, clock::now_ms());
         let lost = failure.as_ref().map_or(Status::Malformed, |failure| failure.status);
         let failed = |status| Evidence::failed(worker.os.unwrap_or(sys::host::OS), &worker.roles, status);
@@ -99,6 +106,8 @@ impl Checker {
         if !(started_at_ms..=now_ms).contains(&completed_at_ms) {
             return Err(Refusal::new("worker.health_clock_invalid", "the clock ran backwards").then("Check again."));
         }
+        // A clock that is set back a little must not make old evidence fresh.
+        let now_ms = now_ms.max(started_at_ms + units::millis(started.elapsed()));
         if worker.route == Route::Local {
             refuse_bad_user(&evidence)?;
         }

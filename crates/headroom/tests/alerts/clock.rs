@@ -44,6 +44,17 @@ fn a_check_that_it_crosses_is_refused_and_starts_no_job() {
 
 #[test]
 #[ignore = "system test"]
+fn a_small_step_does_not_make_old_evidence_fresh() {
+    let scratch = Scratch::new();
+    let policy = "max_age = '3s'\npressure = { samples = 2, interval = '10ms' }";
+    on_worker(&scratch, "check", "[ $call = 1 ] || sleep 3", policy).run().exits(1).says("stale-observation");
+    let script = format!("[ $call = 1 ] || {{ sleep 3; {}; }}", setting(&scratch, -2));
+    let ran = on_worker(&scratch, "check", &script, policy).run();
+    assert_ne!(ran.code, Some(0), "{ran:?}");
+}
+
+#[test]
+#[ignore = "system test"]
 fn a_history_from_the_future_is_reported_until_the_clock_catches_up() {
     let scratch = Scratch::new();
     let state = state_path(&scratch);
