@@ -42,7 +42,8 @@ impl Refusal {
 impl fmt::Display for Refusal {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         out.write_str(&self.message)?;
-        self.next_step.iter().try_for_each(|step| write!(out, ". {step}"))
+        let stop = if self.message.ends_with('?') { "" } else { "." };
+        self.next_step.iter().try_for_each(|step| write!(out, "{stop} {step}"))
     }
 }
 

@@ -80,7 +80,7 @@ impl Worker {
         if let Some(index) = self.roles.iter().position(|role| role.alias.as_str() == target) {
             return Ok(index);
         }
-        ensure(!target.is_empty() && !target.contains('\0'), "", "a path must not be empty or hold NUL")?;
+        ensure(!target.is_empty() && !target.contains('\0'), "", "a path or a target must not be empty or hold NUL")?;
         let path = match base {
             Some(base) if target == "." => base.to_owned(),
             Some(base) if !is_rooted(target) => format!("{}/{target}", base.trim_end_matches('/')),

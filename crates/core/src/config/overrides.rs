@@ -100,7 +100,7 @@ impl Worker {
         if !self.roles.iter().any(|role| role.place.is_directory()) && !flags.needs.iter().any(names_a_directory) {
             self.add_default_roles(base.as_deref().unwrap_or("."));
         }
-        self.with_needs(&flags.needs, base.as_deref()).map_err(|error| error.within("--need"))
+        self.with_needs(&flags.needs, base.as_deref()).map_err(|error| error.within("PATH or --need"))
     }
 
     /// Makes `timeout` the deadline of the whole check.

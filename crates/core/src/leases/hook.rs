@@ -43,7 +43,24 @@ pub fn parse_needs(text: &str, worker: &Worker) -> Result<Vec<Need>, Invalid> {
         };
         Ok(Need { target: role.alias.to_string(), amount })
     };
-    text.split(|c: char| c == ',' || c.is_whitespace()).filter(|item| !item.is_empty()).map(need).collect()
+    items(text)?.iter().map(|item| need(item)).collect()
+}
+
+/// Commas and spaces both separate items, but a unit belongs to the number before it.
+fn items(text: &str) -> Result<Vec<String>, Invalid> {
+    let is_digit = |c: char| c.is_ascii_digit();
+    let is_fraction = |(at, _)| text[..at].ends_with(is_digit) && text[at + 1..].starts_with(is_digit);
+    ensure(!text.match_indices(',').any(is_fraction), "", "has a comma in a number; write a point, as in 1.5G")?;
+    let mut items: Vec<String> = Vec::new();
+    for word in text.split(|c: char| c == ',' || c.is_whitespace()).filter(|word| !word.is_empty()) {
+        match items.last_mut() {
+            Some(number) if number.ends_with(is_digit) && word.chars().all(char::is_alphabetic) => {
+                number.push_str(word)
+            }
+            _ => items.push(word.to_owned()),
+        }
+    }
+    Ok(items)
 }
 
 /// A demand that was lowered to its cap.

@@ -82,7 +82,7 @@ struct AuthorizeArgs {
 }
 
 #[derive(clap::Args)]
-#[command(mut_args = selection::for_one_scan(TIMEOUT_HELP))]
+#[command(mut_args = selection::for_one_scan(TIMEOUT_HELP), mut_arg("ssh", |ssh| ssh.hide(true)))]
 struct ApplyArgs {
     /// What `cleanup authorize` printed, or - for stdin
     #[arg(long, value_name = "FILE")]

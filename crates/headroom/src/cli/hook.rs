@@ -4,10 +4,11 @@ use std::time::Duration;
 
 use worker_headroom_core::units;
 
+use super::alerts::Alerts;
 use super::lease::Tie;
 use super::run::NOT_ADMITTED;
 use super::selection::Selection;
-use super::{Globals, REFUSED, slurm};
+use super::{Globals, REFUSED, selection, slurm};
 use crate::Refusal;
 use crate::ops::check::Checker;
 use crate::ops::ci_hook::{self, DEFAULT_EXPIRY, DEFAULT_WAIT, System};
@@ -43,7 +44,7 @@ enum Hook {
 }
 
 #[derive(clap::Args)]
-#[command(after_help = EXAMPLES)]
+#[command(after_help = EXAMPLES, mut_args = selection::for_one_worker)]
 struct Ci {
     /// Which end of the job this is
     moment: Moment,
@@ -52,6 +53,8 @@ struct Ci {
     wait: Option<Duration>,
     #[command(flatten)]
     tie: Tie,
+    #[command(flatten)]
+    alerts: Alerts,
     #[command(flatten)]
     selection: Selection,
 }
@@ -71,7 +74,7 @@ pub fn execute(args: Args, globals: Globals) -> Result<u8, Refusal> {
         Hook::Gitlab(args) => (System::Gitlab, args),
         Hook::Slurm(args) => return slurm::execute(args, globals),
     };
-    let log = Log(system);
+    let log = Log { system, flags: args.selection.worker_flags() };
     Ok(match args.moment {
         Moment::Start => start(system, &args, &log).unwrap_or_else(|refusal| {
             log.refused(&refusal);
@@ -102,12 +105,14 @@ fn start(system: System, args: &Ci, log: &Log) -> Result<u8, Refusal> {
         expires: args.tie.expiry(worker.hook.expires_ms.map(Duration::from_millis), DEFAULT_EXPIRY),
         // A shell whose parent is outside its container says 0.
         pid: args.tie.pid.filter(|&pid| pid != 0),
+        store: args.alerts.store(),
     };
     let mut checker = Checker::new(worker);
     // A job that starts again states a new need, and must not wait for its own reservation.
     // If the ledger cannot be asked, admission says why.
     let _ = lease::release(&mut checker, lease.label.clone());
     let admission = lease::acquire(&mut checker, &lease, log, &|| inputs.ensure_unchanged())?;
+    log.news(&checker.worker, &admission);
     let Some(reservation) = &admission.reservation else {
         log.held(&checker.worker, &admission);
         return Ok(system.system_failure_status().unwrap_or(NOT_ADMITTED));

@@ -2,9 +2,9 @@
 
 use std::ffi::OsString;
 
-use super::{REFUSED, RUN_REFUSED};
+use super::REFUSED;
 use crate::Refusal;
-use crate::ops::cleanup;
+use crate::ops::{cleanup, run};
 use crate::report::console;
 
 pub struct Invocation<'a> {
@@ -19,7 +19,9 @@ impl<'a> Invocation<'a> {
     pub fn of(all: &'a [OsString]) -> Self {
         let words: Vec<_> =
             all.iter().skip(1).filter_map(|word| word.to_str()).take_while(|&word| word != "--").collect();
-        let command = words.iter().copied().filter(|word| !word.starts_with('-')).take(2).collect();
+        let is_command =
+            |&(at, word): &(usize, &str)| !word.starts_with('-') && (at == 0 || words[at - 1] != "--format");
+        let command = words.iter().copied().enumerate().filter(is_command).map(|(_, word)| word).take(2).collect();
         Self { all, words, command }
     }
 
@@ -44,7 +46,7 @@ impl<'a> Invocation<'a> {
     }
 
     pub fn refused_status(&self) -> u8 {
-        if self.runs_a_job() { RUN_REFUSED } else { REFUSED }
+        if self.runs_a_job() { run::REFUSED } else { REFUSED }
     }
 
     /// litai's code for a bad configuration depends on the command.

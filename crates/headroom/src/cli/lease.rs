@@ -3,14 +3,17 @@
 use std::time::Duration;
 
 use serde_json::json;
-use worker_headroom_core::leases::Term;
+use worker_headroom_core::config::Worker;
+use worker_headroom_core::leases::{Listed, Term};
 use worker_headroom_core::{Alias, Invalid, units};
 
+use super::alerts::Alerts;
 use super::run::NOT_ADMITTED;
 use super::selection::{Selected, Selection};
-use super::{Globals, REFUSED, report_refusal};
+use super::{Globals, REFUSED, report_refusal, selection};
 use crate::Refusal;
 use crate::ops::check::Checker;
+use crate::ops::fleet;
 use crate::ops::lease::{self, Lease};
 use crate::ops::run::Narrator;
 use crate::report::run::{self as report, Commentary};
@@ -21,7 +24,8 @@ const DEFAULT_EXPIRY: Duration = Duration::from_secs(3600);
 
 #[derive(clap::Args)]
 #[command(after_help = "Example:
-  id=$(headroom lease acquire --need /build=30G --pid $$) && make
+  id=$(headroom lease acquire --need /build=30G --pid $$) || exit
+  HEADROOM_LEASE=$id make
   headroom lease release \"$id\"")]
 pub struct Args {
     #[command(subcommand)]
@@ -54,6 +58,7 @@ struct List {
   headroom lease acquire --need /build=30G --wait 10m --expires 2h --name nightly
 
 Exit status: 0 reserved, 75 not admitted, 3 refusal.")]
+#[command(mut_args = selection::for_one_worker)]
 struct Acquire {
     /// A name to release it by
     #[arg(long, default_value = "lease")]
@@ -63,6 +68,8 @@ struct Acquire {
     wait: Duration,
     #[command(flatten)]
     tie: Tie,
+    #[command(flatten)]
+    alerts: Alerts,
     #[command(flatten)]
     selection: Selection,
 }
@@ -93,6 +100,7 @@ fn parse_expiry(text: &str) -> Result<Duration, Invalid> {
 
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  headroom lease release nightly\n\nA lease that has lapsed already is no error.")]
+#[command(mut_args = selection::for_one_worker)]
 struct Release {
     /// The id that acquire printed, or a name, which releases all your leases of that name
     #[arg(value_name = "ID")]
@@ -111,31 +119,33 @@ pub fn execute(args: Args, globals: Globals) -> Result<u8, Refusal> {
 
 fn list(args: &List, globals: Globals) -> Result<u8, Refusal> {
     let Selected { workers, is_fleet, .. } = args.selection.load(&[])?;
+    let mut checkers: Vec<_> = workers.into_iter().map(Checker::new).collect();
+    let listings = fleet::collect(&mut checkers, args.selection.parallel, lease::list);
     let mut status = 0;
-    for mut checker in workers.into_iter().map(Checker::new) {
+    for (Checker { worker, .. }, listing) in checkers.iter().zip(listings) {
         if is_fleet && !globals.json {
-            let _ = console::out(&format!("{}:\n", checker.worker.id));
+            let _ = console::out(&format!("{}:\n", worker.id));
         }
-        // One worker that does not answer must not hide the others.
-        if let Err(refusal) = list_one(&mut checker, args, globals) {
-            report_refusal("lease", &refusal, globals.json);
-            status = REFUSED;
+        match listing {
+            Ok(entries) => drop(console::out(&render(worker, entries, args.show_names, globals))),
+            // One worker that does not answer must not hide the others.
+            Err(refusal) => {
+                report_refusal("lease", &refusal, globals.json);
+                status = REFUSED;
+            }
         }
     }
     Ok(status)
 }
 
-fn list_one(checker: &mut Checker, args: &List, globals: Globals) -> Result<(), Refusal> {
-    let mut entries = lease::list(checker)?;
-    if !args.show_names {
+fn render(worker: &Worker, mut entries: Vec<Listed>, with_names: bool, globals: Globals) -> String {
+    if !with_names {
         entries.iter_mut().flat_map(|entry| &mut entry.needs).for_each(|need| need.directory = None);
     }
-    let _ = console::out(&if globals.json {
-        json::envelope("lease.list", json!({ "worker_id": checker.worker.id, "leases": entries }))
-    } else {
-        report::leases::table(&entries)
-    });
-    Ok(())
+    match globals.json {
+        true => json::envelope("lease.list", json!({ "worker_id": worker.id, "leases": entries })),
+        false => report::leases::table(&entries),
+    }
 }
 
 fn acquire(args: Acquire, globals: Globals) -> Result<u8, Refusal> {
@@ -148,8 +158,14 @@ fn acquire(args: Acquire, globals: Globals) -> Result<u8, Refusal> {
         waits_only_for_jobs: false,
         expires: args.tie.expiry(None, DEFAULT_EXPIRY),
         pid: args.tie.pid,
+        store: args.alerts.store(),
     };
-    let commentary = Commentary { json: globals.json, verbose: globals.verbose, program: Vec::new() };
+    let commentary = Commentary {
+        json: globals.json,
+        verbose: globals.verbose,
+        program: Vec::new(),
+        flags: args.selection.worker_flags(),
+    };
     let admission = lease::acquire(&mut checker, &lease, &commentary, &|| inputs.ensure_unchanged())?;
     commentary.decided(&checker.worker, &admission);
     let _ = match &admission.reservation {

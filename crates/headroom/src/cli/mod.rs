@@ -1,10 +1,12 @@
 //! Flags and exit statuses.
 
+mod alerts;
 mod check;
 mod cleanup;
 mod hook;
 mod invocation;
 mod lease;
+mod output;
 mod run;
 mod selection;
 mod slurm;
@@ -18,14 +20,13 @@ use clap::{CommandFactory, Parser, Subcommand};
 use worker_headroom_core::wire::storage::REQUEST_VARIABLE;
 
 use self::invocation::Invocation;
+use self::output::Format;
 use crate::receiver::litai;
 use crate::report::{console, json, text};
 use crate::{Refusal, configuration, ops, process, receiver, sys};
 
 /// The exit status of a refusal, except under `run`.
 const REFUSED: u8 = 3;
-/// The exit status of a refusal under `run`, where 3 could be the job's own.
-const RUN_REFUSED: u8 = 125;
 
 /// Tells whether a job will fit on a worker, keeps that answer true while it runs, and frees space safely.
 #[derive(Parser)]
@@ -36,6 +37,9 @@ struct Cli {
     /// Print JSON, one line for each result
     #[arg(long, global = true, help_heading = "Output")]
     json: bool,
+    /// Use this consumer's output and exit status; the last three are for check and watch [default: text]
+    #[arg(long, global = true, help_heading = "Output")]
+    format: Option<Format>,
     /// Also show what ssh said
     #[arg(short, long, global = true, help_heading = "Output")]
     verbose: bool,
@@ -93,8 +97,9 @@ enum WorkerCommand {
 /// The flags that every command has.
 #[derive(Clone, Copy, Debug)]
 pub struct Globals {
-    /// `--json`, or a `worker` command whose stdout is no terminal.
+    /// `--json`, `--format json`, or a `worker` command whose stdout is no terminal.
     pub json: bool,
+    pub format: Option<Format>,
     pub verbose: bool,
 }
 
@@ -146,8 +151,8 @@ fn execute(arguments: &[OsString]) -> u8 {
         Ok(cli) => cli,
         Err(error) => return usage::explain(&error, &invocation),
     };
-    let json = cli.json || invocation.implies_json();
-    let globals = Globals { json, verbose: cli.verbose || cli.debug == Some(None) };
+    let json = cli.json || cli.format.map_or(invocation.implies_json(), |format| format == Format::Json);
+    let globals = Globals { json, format: cli.format, verbose: cli.verbose || cli.debug == Some(None) };
     let outcome = if cli.discover_mcps || matches!(cli.debug, Some(Some(_))) {
         let refusal = Refusal::new(
             "worker.health_read_only_options",
@@ -170,6 +175,11 @@ fn execute(arguments: &[OsString]) -> u8 {
 fn dispatch(command: Command, globals: Globals) -> Result<u8, Refusal> {
     match command {
         Command::Check(args) | Command::Worker(WorkerCommand::Health(args)) => check::execute(args, globals),
+        Command::Watch(args) => watch::execute(args, globals),
+        _ if globals.format.is_some_and(Format::is_monitor) => {
+            Err(Refusal::usage("--format: this command prints text or json")
+                .then("Monitor a worker with check or watch."))
+        }
         Command::Run(args) => run::execute("run", args, globals),
         Command::Build(args) => run::execute("build", args, globals),
         Command::Test(args) => run::execute("test", args, globals),
@@ -177,7 +187,6 @@ fn dispatch(command: Command, globals: Globals) -> Result<u8, Refusal> {
         Command::Lease(args) => lease::execute(args, globals),
         Command::Cleanup(args) | Command::Worker(WorkerCommand::Cleanup(args)) => cleanup::execute(args, globals),
         Command::Why(args) => why::execute(args, globals),
-        Command::Watch(args) => watch::execute(args, globals),
         Command::Hook(args) => hook::execute(args, globals),
     }
 }

@@ -10,8 +10,9 @@ use worker_headroom_core::config::Worker;
 use worker_headroom_core::leases::Status;
 use worker_headroom_core::{Alias, units};
 
+use super::alerts::Alerts;
 use super::selection::Selection;
-use super::{Globals, RUN_REFUSED};
+use super::{Globals, selection};
 use crate::ops::run::{self, Attempt, Outcome, Plan, Terms};
 use crate::report::run::{self as report, Commentary};
 use crate::report::{console, json};
@@ -27,7 +28,7 @@ const EXAMPLES: &str = "Examples:
 Exit status: the job's own; 75 not admitted; 125 refusal; 126 and 127 as a shell gives them.";
 
 #[derive(clap::Args)]
-#[command(after_help = EXAMPLES, mut_arg("all", |all| all.hide(true)))]
+#[command(after_help = EXAMPLES, mut_args = selection::for_one_worker)]
 #[command(mut_arg("as_user", |user| user.help("Measure with this user's quotas; the job still runs as you")))]
 pub struct Args {
     /// The job and its arguments
@@ -48,6 +49,8 @@ pub struct Args {
     poll_seconds: u64,
     #[command(flatten)]
     selection: Selection,
+    #[command(flatten)]
+    alerts: Alerts,
 }
 
 pub fn execute(action: &'static str, args: Args, globals: Globals) -> Result<u8, Refusal> {
@@ -56,7 +59,12 @@ pub fn execute(action: &'static str, args: Args, globals: Globals) -> Result<u8,
     let label = Alias::known(action);
     let job = args.selection.job_identity.unwrap_or_else(|| run::job_identity(&label, &worker, &args.command));
     let program = args.command.first().map(|word| word.as_encoded_bytes().to_vec()).unwrap_or_default();
-    let commentary = Arc::new(Commentary { json: globals.json, verbose: globals.verbose, program });
+    let commentary = Arc::new(Commentary {
+        json: globals.json,
+        verbose: globals.verbose,
+        program,
+        flags: args.selection.worker_flags(),
+    });
     let plan = Plan {
         command: args.command,
         terms: Terms {
@@ -65,6 +73,7 @@ pub fn execute(action: &'static str, args: Args, globals: Globals) -> Result<u8,
             wait: args.wait,
             waits_only_for_jobs: false,
             baseline_entries: baseline_entries(&worker),
+            store: args.alerts.store(),
         },
         inputs,
         poll_interval: Duration::from_secs(args.poll_seconds),
@@ -131,11 +140,11 @@ pub fn remote_job(arguments: &[OsString]) -> u8 {
             }
         },
         (["keep", pid, term_ms, _], Some(entry)) => {
-            pid.parse().ok().zip(term_ms.parse().ok()).map_or(RUN_REFUSED, |(pid, ms)| {
+            pid.parse().ok().zip(term_ms.parse().ok()).map_or(run::REFUSED, |(pid, ms)| {
                 receiver::ledger::keep(Path::new(entry), pid, Duration::from_millis(ms));
                 0
             })
         }
-        _ => RUN_REFUSED,
+        _ => run::REFUSED,
     }
 }

@@ -86,20 +86,25 @@ pub struct Selection {
 pub fn for_scans(timeout: &'static str) -> impl Fn(Arg) -> Arg {
     move |flag| match flag.get_id().as_str() {
         "timeout" => flag.help(timeout),
-        "reserve" | "warn" | "pressure" | "require_quota" => flag.hide(true),
+        "reserve" | "warn" | "pressure" | "require_quota" | "as_user" => flag.hide(true),
         _ if flag.get_help_heading() == Some(DEMAND) => flag.hide(true),
         _ => flag,
     }
 }
 
-/// The same for one that takes a single worker.
-pub fn for_one_scan(timeout: &'static str) -> impl Fn(Arg) -> Arg {
-    move |flag| match flag.get_id().as_str() {
+/// Fits their help to a command that takes a single worker.
+pub fn for_one_worker(flag: Arg) -> Arg {
+    match flag.get_id().as_str() {
         "all" | "parallel" => flag.hide(true),
         "worker" => flag.help("A configured worker"),
         "ssh" => flag.help("A worker at USER@HOST:PORT or any part of it"),
-        _ => for_scans(timeout)(flag),
+        _ => flag,
     }
+}
+
+/// Both of those.
+pub fn for_one_scan(timeout: &'static str) -> impl Fn(Arg) -> Arg {
+    move |flag| for_scans(timeout)(for_one_worker(flag))
 }
 
 fn parse_parallel(text: &str) -> Result<usize, &'static str> {

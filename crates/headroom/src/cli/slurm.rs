@@ -6,12 +6,14 @@ use serde_json::json;
 use worker_headroom_core::config::Worker;
 use worker_headroom_core::slurm::{Action, Condition, Node};
 
-use super::Globals;
+use super::alerts::Alerts;
 use super::selection::Selection;
+use super::{Globals, selection};
 use crate::Refusal;
 use crate::ops::check::Checker;
+use crate::ops::history;
 use crate::ops::slurm::{HealthCheck, Outcome};
-use crate::report::{console, json, text};
+use crate::report::{console, events, json, text};
 
 const EXAMPLES: &str = "Examples:
   headroom hook slurm /tmp /scratch --reserve 5%
@@ -20,7 +22,7 @@ const EXAMPLES: &str = "Examples:
 Exit status: 0 whatever the node's health; 3 after bad flags or if scontrol fails.";
 
 #[derive(clap::Args)]
-#[command(after_help = EXAMPLES)]
+#[command(after_help = EXAMPLES, mut_args = selection::for_one_worker)]
 pub struct Args {
     /// Directories to measure [default: the configured roles]
     paths: Vec<String>,
@@ -41,25 +43,33 @@ pub struct Args {
     dry_run: bool,
     #[command(flatten)]
     selection: Selection,
+    #[command(flatten)]
+    alerts: Alerts,
 }
 
 pub fn execute(args: Args, globals: Globals) -> Result<u8, Refusal> {
-    let Args { paths, node, unknown_checks, state, scontrol, dry_run, selection } = args;
+    let Args { paths, node, unknown_checks, state, scontrol, dry_run, selection, alerts } = args;
     let node = node_name(node)?;
     let state = state.unwrap_or_else(|| format!("/run/headroom-slurm-{node}").into());
     let (worker, _) = selection.load_one(&paths)?;
     let mut checker = Checker::new(Worker { cleanup: None, ..worker });
     let hook = HealthCheck { node, scontrol, unknown_checks, state, dry_run };
     let outcome = hook.run(&mut checker, selection.job_identity, text::summary_with_role)?;
+    let (history, fault) =
+        match alerts.store().and_then(|store| history::record(&store, &checker.worker, &outcome.checked)) {
+            Some(Err(fault)) => (None, Some(fault.refusal(&checker.worker.id))),
+            history => (history, None),
+        };
     let _ = console::out(&if globals.json {
-        let mut result = json::health_result(&outcome.checked);
+        let mut result = events::health_result(&outcome.checked, history.as_ref());
         result["slurm"] = json!({ "action": outcome.action, "dry_run": dry_run });
         json::envelope("hook.slurm", result)
     } else {
         let summary = text::summary_with_role(&checker.worker, &outcome.checked);
-        format!("{} {}: {summary}\n", hook.node, describe(&outcome, dry_run))
+        let news = events::news(&checker.worker, &outcome.checked, history.as_ref());
+        format!("{} {}: {summary}\n{news}", hook.node, describe(&outcome, dry_run))
     });
-    Ok(0)
+    fault.map_or(Ok(0), Err)
 }
 
 /// One node. To scontrol, a list, a range or `ALL` would mean many.

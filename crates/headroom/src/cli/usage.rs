@@ -3,8 +3,8 @@
 use clap::ValueEnum;
 use clap::error::{ContextKind, ErrorKind};
 
-use super::check::output::Format;
 use super::invocation::Invocation;
+use super::output::Format;
 use super::{Globals, REFUSED, report_refusal};
 use crate::Refusal;
 use crate::report::console;
@@ -25,8 +25,10 @@ pub fn explain(error: &clap::Error, invocation: &Invocation<'_>) -> u8 {
         _ => {
             let json = words.contains(&"--json") || invocation.implies_json();
             match format {
-                Some(format) => format.report_refusal(&refusal(error), Globals { json, verbose: false }),
-                None => report_refusal(invocation.name(), &refusal(error), json),
+                Some(monitor) if monitor.is_monitor() => {
+                    monitor.report_refusal(&refusal(error), Globals { json, format, verbose: false })
+                }
+                _ => report_refusal(invocation.name(), &refusal(error), json || format == Some(Format::Json)),
             }
         }
     }

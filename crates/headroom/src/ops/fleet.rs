@@ -1,7 +1,9 @@
 //! Visits many workers, a bounded number at a time.
 
+use std::collections::BTreeMap;
 use std::ops::ControlFlow;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Mutex, PoisonError};
 use std::thread;
 
@@ -63,6 +65,16 @@ pub fn sweep<T, B: Send>(
         });
     }
     receiver.into_inner().unwrap_or_else(PoisonError::into_inner).1
+}
+
+/// The outcome of `work` on each worker, in their order.
+pub fn collect<T: Send>(checkers: &mut [Checker], parallel: usize, work: impl Fn(&mut Checker) -> T + Sync) -> Vec<T> {
+    let mut outcomes = BTreeMap::new();
+    let _ = sweep(checkers, parallel, Sessions::Close, work, |index, _, outcome| {
+        outcomes.insert(index, outcome);
+        ControlFlow::<()>::Continue(())
+    });
+    outcomes.into_values().collect()
 }
 
 /// How many workers may have their turn at once, and how many sessions may then stay open.

@@ -11,6 +11,7 @@ use worker_headroom_core::{Alias, Identity};
 use super::check::Checker;
 use super::run::{Admission, Progress, Terms, admit};
 use crate::Refusal;
+use crate::ops::history::Store;
 use crate::receiver::ledger::LATE_BASELINE_TIME;
 use crate::transport::{Connection, Event};
 
@@ -68,6 +69,7 @@ pub struct Lease {
     pub expires: Duration,
     /// A process on the worker that it ends with.
     pub pid: Option<u32>,
+    pub store: Option<Store>,
 }
 
 /// Admits a job that somebody else will start. If it is admitted, its reservation stays behind.
@@ -83,6 +85,7 @@ pub fn acquire(
         wait: lease.wait,
         waits_only_for_jobs: lease.waits_only_for_jobs,
         baseline_entries: BASELINE_ENTRIES,
+        store: lease.store.clone(),
     };
     let admission = admit(checker, &terms, progress, unchanged)?;
     if admission.is_admitted {

@@ -34,15 +34,26 @@ pub fn event(verdict: &Verdict, Change { now, previous_health, transition }: &Ch
     })
 }
 
-/// Adds `events` and `alert_history` to the result of a check.
-pub fn add_history(result: &mut Value, verdict: &Verdict, history: &Result<Recorded, Unrecorded>) {
+/// The `result` of a check, with `events` and `alert_history` if a history is kept.
+pub fn health_result(checked: &Checked, history: Option<&Result<Recorded, Unrecorded>>) -> Value {
+    let (mut result, verdict) = (super::json::health_result(checked), &checked.verdict);
+    let Some(history) = history else { return result };
     let recorded = history.as_ref().ok();
     result["events"] = recorded.iter().flat_map(|it| &it.step.changes).map(|change| event(verdict, change)).collect();
     result["alert_history"] = json!({
         "recorded": recorded.is_some(),
         "reset_reason": recorded.and_then(|recorded| recorded.reset),
-        "suppressed": recorded.map_or(0, |recorded| recorded.step.suppressed),
-    });
+        "suppressed": recorded.map_or(0, |recorded| recorded.step.suppressed), });
+    result
+}
+
+/// [`section`] for one worker, and then why its history was not kept, if it was not.
+pub fn news(worker: &Worker, checked: &Checked, history: Option<&Result<Recorded, Unrecorded>>) -> String {
+    match history {
+        Some(Ok(recorded)) => section([(worker, &checked.verdict, recorded)].into_iter()).trim_start().to_owned(),
+        Some(Err(fault)) => text::printable(fault.refusal(&worker.id).to_string()) + "\n",
+        None => String::new(),
+    }
 }
 
 /// What `check` prints about the histories of its workers, beneath its report.

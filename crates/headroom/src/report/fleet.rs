@@ -68,7 +68,7 @@ impl Drop for Progress {
 /// The line that announces a worker's result as it arrives.
 pub fn arrival(worker: &Worker, checked: &Checked) -> String {
     let (word, style) = text::decision_word(checked.verdict.decision);
-    format!("{} {}: {}\n", paint(style, format!("{word:7}")), worker.id, text::summary(worker, checked))
+    format!("{} {}: {}\n", paint(style, format!("{word:7}")), text::worker_name(worker), text::summary(worker, checked))
 }
 
 /// One worker's line of the table.
@@ -150,13 +150,14 @@ impl Row {
         let bar = sized
             .map(|(budget, size)| text::bar(size.saturating_sub(budget.available), budget.demand, size, BAR_CELLS));
         Self {
-            worker: worker.id.to_string(),
+            worker: text::worker_name(worker),
             decision: verdict.decision,
             health: verdict.health(),
             free_percent: sized.map_or(0, |(budget, size)| u128::from(budget.available) * 100 / u128::from(size)),
             bar: bar.unwrap_or_default(),
             summary: text::summary(worker, checked),
-            next_step: text::next_step(worker, checked).zip(text::next_step_with(worker, checked, flags)),
+            next_step: text::next_step(worker, checked, &WorkerFlags::default())
+                .zip(text::next_step(worker, checked, flags)),
         }
     }
 

@@ -12,7 +12,7 @@ say() { printf '\n@headroom %s\n' "$*"; }
 # Becomes the receiver $1 if it speaks our protocol. The trial run keeps an unrelated program away from stdin.
 become() {
   case $("$1" --exchange </dev/null 2>/dev/null) in
-    *"@headroom $greeting"*) umask "$mask" && exec "$1" --exchange ;;
+    *"@headroom $greeting"*) umask "$mask" && export HEADROOM_STARTED_AS="$1" && exec "$1" --exchange ;;
   esac
 }
 

@@ -84,7 +84,10 @@ impl<'a> Contact<'a> {
                 trouble: Trouble::NoGreeting | Trouble::NotInstalled | Trouble::OtherVersion | Trouble::NoConnection,
                 ..
             }) if self.configured_os != Some(OsFamily::Windows) => self.through_sh(),
-            opened => opened,
+            opened => opened.map(|mut session| {
+                session.hello.executable = self.remote.installed_name().to_owned();
+                session
+            }),
         }
     }
 

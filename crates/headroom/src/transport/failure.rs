@@ -72,7 +72,7 @@ pub(super) enum Trouble {
     Malformed,
 }
 
-const SEE_VERBOSE: &str = "Run again with --verbose to see what was said.";
+const SEE_VERBOSE: &str = "Read what was said, which --verbose shows.";
 const INSTALL: &str = "Install headroom on the worker.";
 const CHECK_RECEIVER: &str = "Check which program answers on the worker; --verbose shows its errors.";
 
@@ -166,7 +166,10 @@ impl Trouble {
             Self::NoConnection => say("the connection failed", SEE_VERBOSE),
             Self::Silent => say("no answer in time", "Check that the worker is up, or raise --timeout."),
             Self::NoGreeting => say("the worker started no receiver", SEE_VERBOSE),
-            Self::NotInstalled => say("no matching headroom is installed, and none can be staged", INSTALL),
+            Self::NotInstalled => say(
+                "no matching headroom is installed, and none can be staged",
+                "Install headroom on the worker, or allow staging if --no-staging or stage = false forbids it.",
+            ),
             Self::NoBuild(None) => say("there is no receiver for the worker's system", "Build headroom on the worker."),
             Self::NoBuild(Some(target)) => say(
                 &format!("there is no receiver for {target}"),

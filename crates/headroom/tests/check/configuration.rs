@@ -113,3 +113,20 @@ fn either_file_changing_during_the_measurement_refuses() {
         command.run().exits(3).says(&format!("the {option} file: changed while in use")).omits("PROCEED");
     }
 }
+
+#[test]
+fn a_table_that_misses_the_padding_of_its_range_is_not_taken_for_this_machine() {
+    let scratch = Scratch::new();
+    scratch.write("empty.toml", "[workers.'build-[01-03]']\nexec = ['false']\n[workers.build-2]\n[workers.here]\n");
+    let check = |worker| scratch.headroom().args(["check", "--reserve=0", "--worker", worker, "."]).run();
+    check("build-2").exits(3).says("did you mean build-02?");
+    check("here").ok().says("here (this machine)");
+    check("hree").exits(3).says("did you mean here?");
+}
+
+#[test]
+fn a_dotted_worker_name_is_told_to_take_quotes() {
+    let scratch = Scratch::new();
+    scratch.write("empty.toml", "[workers.a.example.org]\nssh = 'a'\n");
+    scratch.headroom().arg("check").run().exits(3).says("quote a name that holds dots");
+}

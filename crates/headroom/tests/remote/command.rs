@@ -156,3 +156,28 @@ fn a_program_that_uses_the_library_never_stages_itself() {
     // A `headroom` on this machine's PATH may be staged, and then answers.
     assert!(summary.contains("there is no receiver for") || summary.starts_with("disk"), "{summary}");
 }
+
+#[test]
+fn a_job_goes_through_the_same_wrapper_as_its_check() {
+    // With a prefix that starts the wrapper itself, and with one that starts only a shell.
+    for prefix in [r#"exec "$@""#, r#"[ "$1" = sh ] || [ "$2" = --job ] || exit 127; exec "$@""#] {
+        let scratch = Scratch::new();
+        let body = format!(
+            "#!/bin/sh\nHEADROOM_LEASE_DIR={} exec {} \"$@\"\n",
+            scratch.dir("own").display(),
+            crate::support::HEADROOM
+        );
+        let wrapper = scratch.join("wrapper");
+        scratch.command("install").arg(scratch.write("source", body)).arg(&wrapper).run().ok();
+        configure(
+            &scratch,
+            &format!("[workers.pod]\nexec = {}\nreceiver = '{}'\n", script(&scratch, prefix), wrapper.display()),
+        );
+        scratch
+            .headroom()
+            .args(["run", "--reserve=0", "--timeout=60s", "--worker=pod", "--", "echo", "ran"])
+            .run()
+            .ok()
+            .says("ran");
+    }
+}

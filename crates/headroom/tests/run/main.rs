@@ -12,6 +12,8 @@ mod site;
 #[cfg(unix)]
 mod admission;
 #[cfg(unix)]
+mod flags;
+#[cfg(unix)]
 mod hooks;
 #[cfg(unix)]
 mod ledger;

@@ -35,7 +35,7 @@ pub(super) fn in_keys(text: &str, tree: &Value, error: Invalid) -> Invalid {
     let path = culprit(tree, &error);
     let rule = match (error.rule.strip_prefix(UNKNOWN_KEY), path.last()) {
         (Some(usual_advice), Some(key)) => {
-            let advice = misplaced(&path).unwrap_or(usual_advice);
+            let advice = misplaced(&path).or_else(|| dotted_name(text, &path)).unwrap_or(usual_advice);
             // A key that resembles none of ours may be a token that was pasted in the wrong place.
             let name =
                 if advice.starts_with("; the keys are") { String::new() } else { format!(" `{}`", key.escape_debug()) };
@@ -62,6 +62,14 @@ fn misplaced(path: &[&str]) -> Option<&'static str> {
         }
         _ => None,
     }
+}
+
+/// Advice on `[workers.a.example.org]`, which TOML reads as tables within the worker `a`.
+fn dotted_name(text: &str, path: &[&str]) -> Option<&'static str> {
+    let ["workers", worker, key] = path else { return None };
+    let is_no_slip = fault(path, Value::Null)?.rule.contains("the keys are");
+    (is_no_slip && text.contains(&format!("[workers.{worker}.{key}")))
+        .then_some(r#"; quote a name that holds dots, as in [workers."a.example.org"]"#)
 }
 
 /// The rule for a value that stands where a table should.

@@ -14,7 +14,8 @@ pub(super) use values::DirectoryKind;
 use self::keys::{Settings, WorkerNames};
 use super::ranges::ensure_few;
 use super::{Receiver, Ssh, Worker, expand_ranges};
-use crate::{Alias, Invalid, json};
+use crate::config::Route;
+use crate::{Alias, Invalid, json, spelling};
 
 /// The largest file, in bytes.
 pub const SETTINGS_LIMIT: usize = 1 << 20;
@@ -31,6 +32,8 @@ pub struct Configuration {
     workers: BTreeMap<Alias, Vec<String>>,
     /// The workers in the order of their ranges, so that 9 comes before 10.
     order: Vec<Alias>,
+    /// The workers that have a route, by their names without padding.
+    remote_by_unpadded: BTreeMap<String, Alias>,
 }
 
 impl Configuration {
@@ -51,7 +54,9 @@ impl Configuration {
             examples.extend(names.first().cloned());
             names.into_iter().try_for_each(|name| configuration.add(name, &key))?;
         }
-        examples.iter().try_for_each(|name| configuration.worker(name).map(drop))?;
+        let remote = configuration.order.iter().filter(|name| !configuration.is_local(name));
+        configuration.remote_by_unpadded = remote.map(|name| (unpadded(name), name.clone())).collect();
+        examples.iter().try_for_each(|name| configuration.build(name).map(drop))?;
         Ok(configuration)
     }
 
@@ -77,7 +82,31 @@ impl Configuration {
 
     /// One configured worker.
     pub fn worker(&self, name: &Alias) -> Result<Worker, Invalid> {
-        let keys = self.workers.get(name).ok_or_else(|| Invalid::new("workers", format!("has no worker {name}")))?;
+        let worker = self.build(name)?;
+        // `build-2` beside `build-[01-40]` was meant to refine `build-02`, and would be this machine.
+        match self.remote_by_unpadded.get(&unpadded(name)).filter(|_| worker.route == Route::Local) {
+            Some(twin) => Err(Invalid::new(
+                format!("workers.{name}"),
+                format!("has no route, so it is this machine; did you mean {twin}?"),
+            )),
+            None => Ok(worker),
+        }
+    }
+
+    fn is_local(&self, name: &Alias) -> bool {
+        let has_route = |table: &Map<String, Value>| ROUTE_KEYS.iter().any(|key| table.contains_key(*key));
+        let tables = self.workers.get(name).into_iter().flatten().filter_map(|key| self.tables.get(key)?.as_object());
+        !tables.chain([&self.defaults]).any(has_route)
+    }
+
+    fn build(&self, name: &Alias) -> Result<Worker, Invalid> {
+        let keys = self.workers.get(name).ok_or_else(|| {
+            let advice = match spelling::nearest(name.as_str(), self.order.iter().map(Alias::as_str)) {
+                Some(known) => format!("did you mean {known}?"),
+                None => "`headroom check --all` shows those that it has".to_owned(),
+            };
+            Invalid::new("workers", format!("has no worker {name}; {advice}"))
+        })?;
         let mut table = self.defaults.clone();
         for layer in keys.iter().filter_map(|key| self.tables.get(key)?.as_object()) {
             if ROUTE_KEYS.iter().any(|key| layer.contains_key(*key)) {
@@ -90,14 +119,10 @@ impl Configuration {
 
     /// This machine: the one configured worker that has no route, or else the defaults.
     pub fn local_worker(&self) -> Result<Worker, Invalid> {
-        let has_route = |table: &Map<String, Value>| ROUTE_KEYS.iter().any(|key| table.contains_key(*key));
-        let is_local = |keys: &[String]| {
-            !keys.iter().filter_map(|key| self.tables.get(key)?.as_object()).chain([&self.defaults]).any(has_route)
-        };
-        let mut locals = self.workers.iter().filter(|(_, keys)| is_local(keys)).map(|(name, _)| name);
+        let mut locals = self.order.iter().filter(|name| self.is_local(name));
         match (locals.next(), locals.next()) {
             (None, _) => self.unconfigured(Alias::known("local"), None),
-            (Some(name), None) => self.worker(name),
+            (Some(name), None) => self.build(name),
             _ => Err(Invalid::new("workers", "has several local workers, so choose one with --worker")),
         }
     }
@@ -144,6 +169,12 @@ pub fn destinations(patterns: &[String]) -> Result<Vec<Ssh>, Invalid> {
 /// The workers that a `--worker` pattern names, in any case.
 pub fn worker_names(pattern: &str) -> Result<Vec<Alias>, Invalid> {
     WorkerNames::expand(pattern)
+}
+
+/// A name without the zeros that pad its numbers.
+fn unpadded(name: &Alias) -> String {
+    let runs = name.as_str().as_bytes().chunk_by(|a, b| a.is_ascii_digit() == b.is_ascii_digit());
+    runs.flat_map(|run| run.iter().skip_while(|&&byte| byte == b'0')).map(|&byte| char::from(byte)).collect()
 }
 
 fn settings(table: Map<String, Value>, name: &Alias) -> Result<Settings, Invalid> {

@@ -9,7 +9,7 @@ use worker_headroom_core::units::parse_duration;
 
 use self::audience::{Audience, View};
 use super::Globals;
-use super::check::output::{Format, Output};
+use super::output::Output;
 use super::selection::Selection;
 use crate::Refusal;
 use crate::ops::check::{Checked, Checker};
@@ -60,11 +60,11 @@ pub fn execute(args: Args, globals: Globals) -> Result<u8, Refusal> {
     let mut workers = selection.load(&paths)?.workers;
     // A scan at every sweep would only load a worker that is already short.
     workers.iter_mut().for_each(|worker| worker.cleanup = None);
-    let store = output.store(&workers)?;
+    let store = output.alerts.store_for(workers.len())?;
     let prints_report = output.file.is_none() && format.is_monitor();
     let view = match Live::on_terminal(&workers, interval) {
         _ if prints_report => View::Nothing,
-        _ if globals.json || output.format == Some(Format::Json) => View::Json,
+        _ if globals.json => View::Json,
         Some(live) => View::Live(live),
         None => View::Log,
     };

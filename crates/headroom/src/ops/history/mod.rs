@@ -20,6 +20,7 @@ const QUICK_CHECK: Duration = Duration::from_millis(500);
 const REPEAT_FOR: Duration = Duration::from_secs(5);
 
 /// Where state files are.
+#[derive(Clone)]
 pub enum Store {
     File(PathBuf),
     /// With one file for each worker.
@@ -81,6 +82,12 @@ pub struct Tracked {
 /// What the history needs of a check.
 pub fn snapshot(worker: &Worker, checked: &Checked) -> Snapshot {
     Snapshot::of(&checked.verdict, worker.recovery_margin_basis_points)
+}
+
+/// Records one check. `None` if a later one is there already, whose maker has reported the news.
+pub fn record(store: &Store, worker: &Worker, checked: &Checked) -> Option<Result<Recorded, Unrecorded>> {
+    let history = files::record(&store.path(&worker.id), snapshot(worker, checked));
+    (!matches!(history, Err(Unrecorded::OVERTAKEN))).then_some(history)
 }
 
 /// Checks once, and records the verdict in `store`. `may_record` can still refuse between the two.

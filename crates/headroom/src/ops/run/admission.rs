@@ -10,6 +10,7 @@ use worker_headroom_core::units::millis;
 use worker_headroom_core::{Alias, Cause, Decision, Identity, Status};
 
 use crate::ops::check::{Checked, Checker};
+use crate::ops::history::{self, Recorded, Store, Unrecorded};
 use crate::ops::lease::{ask, ledger_refusal, refusal_in};
 use crate::{Refusal, clock};
 
@@ -31,6 +32,8 @@ pub struct Terms {
     pub waits_only_for_jobs: bool,
     /// See [`Request::Commit`].
     pub baseline_entries: u64,
+    /// Where the check that decides is recorded.
+    pub store: Option<Store>,
 }
 
 /// Hears why a job is waiting, at first and whenever that changes.
@@ -42,6 +45,8 @@ pub trait Progress {
 pub struct Admission {
     pub is_admitted: bool,
     pub checked: Checked,
+    /// What became of that check in the alert history, if one is kept.
+    pub history: Option<Result<Recorded, Unrecorded>>,
     /// `None` unless admitted, and for a litai command worker, which has no ledger.
     pub reservation: Option<Reservation>,
     pub obstacle: Option<Obstacle>,
@@ -72,7 +77,7 @@ pub fn admit(
     unchanged: &dyn Fn() -> Result<(), Refusal>,
 ) -> Result<Admission, Refusal> {
     let mut gate = Gate { checker, terms, started: Instant::now() };
-    let admission = gate.pass(progress).and_then(|admission| unchanged().map(|()| admission));
+    let admission = gate.pass(progress).and_then(|admission| unchanged().and_then(|()| gate.record(admission)));
     // A worker that never answered holds nothing of ours, and is not worth another timeout.
     if !admission.as_ref().is_ok_and(|admission| admission.is_admitted || admission.checked.failure.is_some()) {
         gate.withdraw();
@@ -139,12 +144,22 @@ impl Gate<'_> {
         Ok(Admission {
             is_admitted,
             checked,
+            history: None,
             reservation,
             obstacle,
             outset,
             waited: self.started.elapsed(),
             was_delayed: waits,
         })
+    }
+
+    /// A history that cannot be kept stops a job, as it fails a check, but never hides a hold.
+    fn record(&self, admission: Admission) -> Result<Admission, Refusal> {
+        let worker = &self.checker.worker;
+        match self.terms.store.as_ref().and_then(|store| history::record(store, worker, &admission.checked)) {
+            Some(Err(fault)) if admission.is_admitted => Err(fault.refusal(&worker.id)),
+            history => Ok(Admission { history, ..admission }),
+        }
     }
 
     fn commit(&mut self) -> Result<Outset, Refusal> {

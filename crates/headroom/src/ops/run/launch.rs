@@ -14,7 +14,10 @@ use crate::places;
 use crate::receiver::ledger::JobEntry;
 use crate::sys::job::{self, Event, Job, Role, Setup};
 
-const REFUSED: u8 = 125;
+/// The exit status of a refusal under `run`, where 3 could be the job's own.
+pub const REFUSED: u8 = 125;
+const NOT_RUNNABLE: u8 = 126;
+pub const NOT_FOUND: u8 = 127;
 
 /// Why a job could not be started.
 #[derive(Clone, Debug)]
@@ -42,9 +45,9 @@ impl NotStarted {
 impl From<io::Error> for NotStarted {
     fn from(error: io::Error) -> Self {
         match error.kind() {
-            ErrorKind::NotFound => Self { status: 127, reason: "command not found".into() },
+            ErrorKind::NotFound => Self { status: NOT_FOUND, reason: "command not found".into() },
             ErrorKind::WouldBlock | ErrorKind::OutOfMemory => Self::refused(error),
-            _ => Self { status: 126, reason: error.to_string() },
+            _ => Self { status: NOT_RUNNABLE, reason: error.to_string() },
         }
     }
 }

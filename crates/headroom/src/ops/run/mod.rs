@@ -8,13 +8,12 @@ use std::ffi::OsString;
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
+pub use admission::{Admission, Progress, Terms, admit};
+pub use launch::{NOT_FOUND, NotStarted, REFUSED, run_for_controller};
+pub use watch::Polls;
 use worker_headroom_core::config::{Route, Worker};
 use worker_headroom_core::leases::{Diagnosis, Ending, OomEvidence, Peak, Reply, Request, Status};
 use worker_headroom_core::{Alias, Identity};
-
-pub use admission::{Admission, Progress, Terms, admit};
-pub use launch::{NotStarted, run_for_controller};
-pub use watch::Polls;
 
 use self::watch::Watch;
 use super::check::{Checked, Checker};

@@ -10,7 +10,8 @@ use worker_headroom_core::Identity;
 use worker_headroom_core::framing::{Hello, NOISE_LIMIT, REQUEST_LIMIT, Reply, Request};
 
 use super::watchdog::{self, OUT_OF_TIME, Watchdog};
-use crate::sys::{host::OS, process::exit_now};
+use crate::sys::host::OS;
+use crate::sys::process::exit_now;
 
 /// How long an operation may outlast the controller's patience.
 const GRACE: Duration = Duration::from_secs(1);
@@ -32,7 +33,9 @@ pub fn receive(arguments: &[OsString]) -> u8 {
 }
 
 fn serve() -> u8 {
-    let executable = std::env::args_os().next().unwrap_or_default().to_string_lossy().into_owned();
+    // A job must come through the same wrapper script, if there is one, which only the bootstrap script can name.
+    let started_as = std::env::var_os("HEADROOM_STARTED_AS").or_else(|| std::env::args_os().next());
+    let executable = started_as.unwrap_or_default().to_string_lossy().into_owned();
     say(&Hello { os_family: OS, executable }.encode());
     // Started with the first request, so that a trial run needs no thread.
     let mut watchdog = None;

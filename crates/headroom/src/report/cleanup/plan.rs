@@ -10,7 +10,7 @@ use worker_headroom_core::units::{format_bytes, format_count};
 
 use super::{label, targets};
 use crate::ops::cleanup::Plan;
-use crate::report::text::{BOLD, DIM, health_style, paint, printable, wrap};
+use crate::report::text::{BOLD, DIM, health_style, paint, printable, worker_name, wrap};
 
 /// Beyond this many, spared targets are counted by reason unless names were asked for.
 const MOST_SPARED_ROWS: usize = 30;
@@ -31,7 +31,7 @@ pub fn plan(
     chosen.sort_by_key(|target| (target.completed_at_ms, &target.name));
     spared.sort_by_key(|target| (target.standing, &target.root, &target.name));
 
-    let mut lines = vec![paint(BOLD, format!("Cleanup plan for {}: {}", proposal.worker_id, extent(proposal)))];
+    let mut lines = vec![paint(BOLD, format!("Cleanup plan for {}: {}", worker_name(worker), extent(proposal)))];
     lines.extend(chosen.iter().map(|target| chosen_row(target, with_names, with_entries, now_ms)));
     lines.extend(recoveries(proposal));
     if !spared.is_empty() {

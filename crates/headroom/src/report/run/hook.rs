@@ -10,11 +10,14 @@ use super::text::{findings, reason, waiting};
 use crate::Refusal;
 use crate::ops::ci_hook::System;
 use crate::ops::run::{Admission, Progress};
-use crate::report::console;
-use crate::report::text::{self, amount, printable};
+use crate::report::text::{self, WorkerFlags, amount, printable};
+use crate::report::{console, events};
 
 /// The log of one CI job.
-pub struct Log(pub System);
+pub struct Log {
+    pub system: System,
+    pub flags: WorkerFlags,
+}
 
 impl Log {
     pub fn capped(&self, capped: &Capped) {
@@ -49,10 +52,18 @@ impl Log {
         );
         self.error(&format!("Worker {} {state}", worker.id), &message);
         if admission.checked.verdict.decision != Decision::Proceed {
-            // No line of the report may begin with a path, which could read as one of the system's commands.
-            let report = findings(worker, admission);
-            self.write(&report.lines().map(|line| format!("| {line}\n")).collect::<String>());
+            self.quote(&findings(worker, admission, &self.flags));
         }
+    }
+
+    /// What the alert history made of the check that decided.
+    pub fn news(&self, worker: &Worker, admission: &Admission) {
+        self.quote(&events::news(worker, &admission.checked, admission.history.as_ref()));
+    }
+
+    /// No line of a report may begin with a path, which could read as one of the system's commands.
+    fn quote(&self, report: &str) {
+        self.write(&report.lines().map(|line| format!("| {line}\n")).collect::<String>());
     }
 
     pub fn refused(&self, refusal: &Refusal) {
@@ -64,14 +75,14 @@ impl Log {
     }
 
     pub fn warning(&self, message: &str) {
-        self.write(&match self.0 {
+        self.write(&match self.system {
             System::Github => format!("::warning title=headroom::{}\n", github_data(message)),
             System::Buildkite | System::Gitlab => format!("WARNING: headroom: {message}\n"),
         });
     }
 
     fn error(&self, title: &str, message: &str) {
-        self.write(&match self.0 {
+        self.write(&match self.system {
             System::Github => {
                 let title = github_data(title).replace(':', "%3A").replace(',', "%2C");
                 format!("::error title={title}::{}\n", github_data(message))
@@ -87,7 +98,7 @@ impl Log {
 
     /// GitHub reads its commands from stdout. The other hooks keep stdout for the lease's id.
     fn write(&self, text: &str) {
-        match self.0 {
+        match self.system {
             System::Github => drop(console::out(text)),
             System::Buildkite | System::Gitlab => console::err(text),
         }

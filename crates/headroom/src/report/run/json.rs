@@ -9,6 +9,7 @@ use worker_headroom_core::{Decision, Identity};
 use crate::Refusal;
 use crate::ops::check::Checked;
 use crate::ops::run::{Admission, Attempt, Outcome, Ran};
+use crate::report::events;
 use crate::report::json::health_result;
 
 const IMPACT: &str = "continue-current-job; only later work is held";
@@ -47,7 +48,7 @@ pub fn admission(admission: &Admission) -> Value {
         "obstacle": obstacle,
         "waited_ms": millis(admission.waited),
         "reservation": { "reserved": id.is_some(), "id": id, "note": note },
-        "worker_health": health_result(&admission.checked),
+        "worker_health": events::health_result(&admission.checked, admission.history.as_ref()),
     })
 }
 

@@ -14,6 +14,8 @@ use super::json::envelope;
 use crate::Refusal;
 use crate::ops::check::Checked;
 use crate::ops::run::{Admission, Attempt, Narrator, Progress};
+use crate::report::events;
+use crate::report::text::WorkerFlags;
 
 /// Tells a job's story on stderr, which leaves stdout to the job. A job that needs no comment gets none.
 pub struct Commentary {
@@ -22,6 +24,7 @@ pub struct Commentary {
     pub verbose: bool,
     /// The command's first word, as typed.
     pub program: Vec<u8>,
+    pub flags: WorkerFlags,
 }
 
 impl Commentary {
@@ -46,7 +49,10 @@ impl Narrator for Commentary {
         if admission.is_admitted {
             text::admitted(worker, admission, self.verbose).into_iter().for_each(|line| self.say(Some(line)));
         } else if !self.json {
-            console::err(&text::held(worker, admission, self.verbose));
+            console::err(&text::held(worker, admission, &self.flags, self.verbose));
+        }
+        if !self.json {
+            console::err(&events::news(worker, &admission.checked, admission.history.as_ref()));
         }
     }
 

@@ -10,8 +10,8 @@ use worker_headroom_core::{Alias, Cause, Decision, Health};
 
 use crate::Refusal;
 use crate::ops::check::Checked;
-use crate::ops::run::{Admission, Outcome, Ran};
-use crate::report::text::{self, amount, printable};
+use crate::ops::run::{Admission, NOT_FOUND, Outcome, Ran};
+use crate::report::text::{self, WorkerFlags, amount, printable};
 
 /// `200ms`, `45s`, `10m`, `1h 5m`.
 pub(super) fn duration(duration: Duration) -> String {
@@ -61,20 +61,19 @@ pub(super) fn waiting(worker: &Worker, so_far: &Admission, left: Duration) -> St
 }
 
 /// The check that held a job. One that has waited already is not told to wait.
-pub(super) fn findings(worker: &Worker, admission: &Admission) -> String {
-    let report = text::report(worker, &admission.checked, None);
-    let waited_in_vain = admission.was_delayed && admission.cause() == Some(Cause::Busy);
-    match text::next_step(worker, &admission.checked).filter(|_| waited_in_vain) {
-        Some(step) => report.replace(&step, "Wait longer; `headroom lease list` shows who holds the room."),
-        None => report,
-    }
+pub(super) fn findings(worker: &Worker, admission: &Admission, flags: &WorkerFlags) -> String {
+    let next_step = match admission.was_delayed && admission.cause() == Some(Cause::Busy) {
+        true => Some("Wait longer; `headroom lease list` shows who holds the room.".to_owned()),
+        false => text::next_step(worker, &admission.checked, flags),
+    };
+    text::findings(worker, &admission.checked, flags, None) + &text::next_line(next_step)
 }
 
-pub(super) fn held(worker: &Worker, admission: &Admission, verbose: bool) -> String {
+pub(super) fn held(worker: &Worker, admission: &Admission, flags: &WorkerFlags, verbose: bool) -> String {
     let checked = &admission.checked;
     let mut report = String::new();
     if checked.verdict.decision != Decision::Proceed {
-        report = findings(worker, admission);
+        report = findings(worker, admission, flags);
     }
     if let Some(failure) = checked.failure.as_ref().filter(|_| verbose) {
         report += &text::quoted(&worker.id, &failure.said);
@@ -124,7 +123,15 @@ pub(super) fn polled(worker: &Worker, poll: &Result<Checked, Refusal>) -> String
 
 pub(super) fn ended(worker: &Worker, outcome: &Outcome, program: &[u8]) -> Option<String> {
     match outcome {
-        Outcome::NotStarted(why) => Some(format!("{}: {}", printable(program), why.reason)),
+        Outcome::NotStarted(why) => {
+            let hint = (why.status == NOT_FOUND).then(|| misreading(&String::from_utf8_lossy(program))).flatten();
+            Some(format!(
+                "{}: {}{}",
+                printable(program),
+                why.reason,
+                hint.map(|hint| format!(". {hint}")).unwrap_or_default()
+            ))
+        }
         Outcome::Ran(ran) if ran.lost => Some(format!(
             "{} did not confirm the job's end. If the connection broke, the job may still be running there.",
             worker.id
@@ -135,6 +142,12 @@ pub(super) fn ended(worker: &Worker, outcome: &Outcome, program: &[u8]) -> Optio
         }),
         Outcome::Ran(_) | Outcome::NotAdmitted => None,
     }
+}
+
+/// What a word that is no command was likely meant to be.
+fn misreading(word: &str) -> Option<&'static str> {
+    let shell = "No shell reads the command; for one, write -- sh -c '...'.";
+    text::stray_unit(word).or(word.contains([' ', '=']).then_some(shell))
 }
 
 fn explanation(worker: &Worker, ran: &Ran) -> String {

@@ -6,20 +6,15 @@ use worker_headroom_core::capacity::{Budget, Finding, RoleKind};
 use worker_headroom_core::config::Worker;
 use worker_headroom_core::evidence::Fault;
 use worker_headroom_core::verdict::Verdict;
-use worker_headroom_core::{Alias, Health, LimitKind, Resource, Status, spelling};
+use worker_headroom_core::{Alias, Health, LimitKind, Resource, Status, spelling, units};
 
 use super::words::{Headline, fault, headline, ledger_failed, status};
 use super::{WorkerFlags, amount};
 use crate::ops::check::Checked;
 use crate::report::pressure as pressure_words;
 
-/// What a person should do next, if anything.
-pub fn next_step(worker: &Worker, checked: &Checked) -> Option<String> {
-    next_step_with(worker, checked, &WorkerFlags::default())
-}
-
-/// The same, with the `flags` that a suggested command needs.
-pub fn next_step_with(worker: &Worker, checked: &Checked, flags: &WorkerFlags) -> Option<String> {
+/// What a person should do next, if anything. `flags` are those that a suggested command needs.
+pub fn next_step(worker: &Worker, checked: &Checked, flags: &WorkerFlags) -> Option<String> {
     let verdict = &checked.verdict;
     let ledger = || "Make the ledger's directory usable by every user, or set HEADROOM_LEASE_DIR.".to_owned();
     match (headline(verdict), &checked.failure) {
@@ -27,10 +22,9 @@ pub fn next_step_with(worker: &Worker, checked: &Checked, flags: &WorkerFlags) -
         (Headline::Gap(finding), None) if finding.resource == Resource::Quota && ledger_failed(verdict) => {
             Some(ledger())
         }
-        (Headline::Gap(finding), None) => Some(match intended_role(worker, verdict, finding) {
-            Some(role) => format!("Did you mean the role {role}? If not, create the directory."),
-            None => gap_step(worker, verdict, finding).to_owned(),
-        }),
+        (Headline::Gap(finding), None) => {
+            Some(misreading(worker, verdict, finding).unwrap_or_else(|| gap_step(worker, verdict, finding).to_owned()))
+        }
         (Headline::Pressure(finding), _) => Some(pressure_words::next_action(finding).to_owned()),
         (Headline::Limit(budget), _) if budget.health != Health::Healthy => {
             Some(limit_step(worker, verdict, budget, flags))
@@ -81,18 +75,32 @@ fn main_role<'a>(worker: &Worker, budget: &'a Budget) -> Option<&'a Alias> {
     })
 }
 
-/// The configured role whose misspelt name was taken for a directory.
-fn intended_role<'a>(worker: &'a Worker, verdict: &Verdict, finding: &Finding) -> Option<&'a str> {
+/// What a typed word that names no directory was likely meant to be.
+fn misreading(worker: &Worker, verdict: &Verdict, finding: &Finding) -> Option<String> {
     fault(verdict, &finding.roles).filter(|&fault| fault == Fault::Missing)?;
     let typed = worker.roles.iter().find(|role| finding.roles.contains(&role.alias))?.typed.as_deref()?;
     let named = worker.roles.iter().filter(|role| role.typed.is_none() && role.place.is_directory());
-    spelling::nearest(typed, named.map(|role| role.alias.as_str()))
+    if let Some(role) = spelling::nearest(typed, named.map(|role| role.alias.as_str())) {
+        return Some(format!("Did you mean the role {role}? If not, create the directory."));
+    }
+    let is_a_kind = RoleKind::ALL.iter().any(|kind| kind.is_directory() && kind.as_str() == typed);
+    let unconfigured = "No role of that name is configured. Give its path, such as . for this directory.";
+    stray_unit(typed).or(is_a_kind.then_some(unconfigured)).map(str::to_owned)
+}
+
+/// The advice for a word that looks like the unit of the number before it.
+pub fn stray_unit(word: &str) -> Option<&'static str> {
+    let amount = format!("1{word}");
+    let is_unit = units::parse_size(&amount).is_ok() || units::parse_duration(&amount).is_ok();
+    (is_unit && word.starts_with(char::is_alphabetic))
+        .then_some("If that is a unit, join it to its number, as in 20GB.")
 }
 
 fn gap_step(worker: &Worker, verdict: &Verdict, finding: &Finding) -> &'static str {
     let kind = finding.roles.first().and_then(|role| worker.capacity.role(role)).map(|role| role.kind);
     match (fault(verdict, &finding.roles), status(finding), finding.resource) {
-        (Some(Fault::Missing | Fault::NotADirectory), ..) => "Create the directory, or correct its path.",
+        (Some(Fault::Missing), ..) => "Create the directory, or correct its path.",
+        (Some(Fault::NotADirectory), ..) => "Name the directory that holds it, or correct the path.",
         (Some(Fault::NoProcess), ..) => "Check the worker's limits on processes and open files, then check again.",
         (Some(Fault::UnknownUser), ..) => "Correct --as-user, or give it as UID:GID.",
         (Some(Fault::CannotSwitchUser), ..) => "Run as root, or leave out --as-user.",

@@ -7,9 +7,9 @@ mod words;
 mod worker_flags;
 mod wrap;
 
-pub use advice::{next_step, next_step_with, storage_action};
+pub use advice::{next_step, storage_action, stray_unit};
 pub use style::*;
-pub use words::{limit_name, role_list, summary, summary_with_role};
+pub use words::{limit_name, role_list, summary, summary_with_role, worker_name};
 pub use worker_flags::WorkerFlags;
 use worker_headroom_core::config::{Route, Worker};
 use worker_headroom_core::{Decision, Health};
@@ -19,19 +19,24 @@ use super::{cleanup, pressure};
 use crate::ops::check::Checked;
 
 /// The whole report, with styles, fitted to `width` columns.
-pub fn report(worker: &Worker, checked: &Checked, width: Option<usize>) -> String {
-    report_with(worker, checked, &WorkerFlags::default(), width)
+pub fn report(worker: &Worker, checked: &Checked, flags: &WorkerFlags, width: Option<usize>) -> String {
+    wrap(findings(worker, checked, flags, width) + &next_line(next_step(worker, checked, flags)), width)
 }
 
-/// The same, with the `flags` that its suggested commands need.
-pub fn report_with(worker: &Worker, checked: &Checked, flags: &WorkerFlags, width: Option<usize>) -> String {
+/// The paragraph that ends a report, if there is a next step.
+pub fn next_line(step: Option<String>) -> String {
+    step.map(|step| format!("\n{} {step}\n", paint(BOLD, "Next:"))).unwrap_or_default()
+}
+
+/// A report without its next step, and not yet wrapped.
+pub fn findings(worker: &Worker, checked: &Checked, flags: &WorkerFlags, width: Option<usize>) -> String {
     let verdict = &checked.verdict;
     let (word, mut style) = decision_word(verdict.decision);
     if verdict.decision == Decision::Proceed && verdict.health() != Health::Healthy {
         style = health_style(Health::Warning).bold();
     }
     let unnamed = worker.route == Route::Local && worker.id.as_str() == "local";
-    let name = if unnamed { String::new() } else { format!("{}  ", paint(BOLD, &worker.id)) };
+    let name = if unnamed { String::new() } else { format!("{}  ", paint(BOLD, worker_name(worker))) };
     let summary = summary(worker, checked);
     let mut notes = words::gaps(worker, checked);
     notes.retain(|note| !summary.contains(note));
@@ -46,8 +51,5 @@ pub fn report_with(worker: &Worker, checked: &Checked, flags: &WorkerFlags, widt
         text.push('\n');
         section.iter().for_each(|line| text.extend(["  ", line, "\n"]));
     }
-    if let Some(step) = next_step_with(worker, checked, flags) {
-        text.extend(["\n", &paint(BOLD, "Next:"), " ", &step, "\n"]);
-    }
-    wrap(text, width)
+    text
 }

@@ -1,7 +1,7 @@
 //! What a verdict means, in plain words.
 
 use worker_headroom_core::capacity::{Budget, Finding};
-use worker_headroom_core::config::Worker;
+use worker_headroom_core::config::{Route, Worker};
 use worker_headroom_core::evidence::Fault;
 use worker_headroom_core::verdict::Verdict;
 use worker_headroom_core::{Alias, Cause, Health, LimitKind, Resource, Status, pressure, units};
@@ -58,7 +58,7 @@ pub fn summary(worker: &Worker, checked: &Checked) -> String {
         line.push_str("; a quota could not be read");
     }
     if ledger_failed(verdict) {
-        line.push_str("; reservations could not be read");
+        line.push_str("; the reservation ledger is unusable");
     }
     line
 }
@@ -127,6 +127,14 @@ pub fn limit_name(budget: &Budget) -> String {
     };
     let before = if budget.after_reservations { "unreserved " } else { "" };
     [before, kind, if budget.resource.counts_inodes() { " inodes" } else { "" }].concat()
+}
+
+/// A table with no route is this machine whatever it is called, which must not pass unseen.
+pub fn worker_name(worker: &Worker) -> String {
+    match worker.route {
+        Route::Local if worker.id.as_str() != "local" => format!("{} (this machine)", worker.id),
+        _ => worker.id.to_string(),
+    }
 }
 
 pub fn role_list(worker: &Worker, roles: &[Alias]) -> String {

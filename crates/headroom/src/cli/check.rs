@@ -1,12 +1,10 @@
 //! `headroom check`.
 
-pub(super) mod output;
-
 use std::ops::ControlFlow;
 
 use worker_headroom_core::config::Worker;
 
-use self::output::{Format, Output};
+use super::output::{Format, Output};
 use super::selection::{Selected, Selection};
 use super::{Globals, REFUSED};
 use crate::Refusal;
@@ -48,7 +46,7 @@ pub fn execute(args: Args, globals: Globals) -> Result<u8, Refusal> {
 fn check(Args { paths, selection, output }: &Args, format: Format, globals: Globals) -> Result<u8, Refusal> {
     output.ensure_one_format(globals)?;
     let Selected { mut workers, is_fleet, inputs } = selection.load(paths)?;
-    let store = output.store(&workers)?;
+    let store = output.alerts.store_for(workers.len())?;
     if format.is_monitor() {
         workers.iter_mut().for_each(|worker| worker.cleanup = None);
     }
@@ -107,11 +105,7 @@ fn check(Args { paths, selection, output }: &Args, format: Format, globals: Glob
 }
 
 fn envelope(Tracked { checked, history }: &Tracked) -> String {
-    let mut result = json::health_result(checked);
-    if let Some(history) = history {
-        events::add_history(&mut result, &checked.verdict, history);
-    }
-    json::envelope("worker.health", result)
+    json::envelope("worker.health", events::health_result(checked, history.as_ref()))
 }
 
 fn news(tracked: &[(&Worker, &Tracked)]) -> String {

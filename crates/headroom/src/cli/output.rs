@@ -5,14 +5,15 @@ use std::path::PathBuf;
 use worker_headroom_core::config::Worker;
 use worker_headroom_core::{Decision, Health};
 
+use super::alerts::Alerts;
 use crate::Refusal;
 use crate::cli::{Globals, REFUSED};
 use crate::ops::check::Checked;
-use crate::ops::history::{self, Store};
+use crate::ops::history::{self};
 use crate::report::text::WorkerFlags;
 use crate::report::{console, fleet, json, nagios, npd, prometheus, text};
 
-#[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
 pub enum Format {
     Text,
     Json,
@@ -23,24 +24,17 @@ pub enum Format {
 
 #[derive(clap::Args)]
 pub struct Output {
-    /// Use this consumer's output and exit status [default: text]
-    #[arg(long, help_heading = "Output")]
-    pub format: Option<Format>,
     /// Replace FILE with the result in one step, readable by all. A .json or .prom name implies the format
     #[arg(long = "output", value_name = "FILE", help_heading = "Output")]
     pub file: Option<PathBuf>,
-    /// Remember what was reported in FILE, and report changes as events
-    #[arg(long, value_name = "FILE", help_heading = "Output")]
-    alert_state: Option<PathBuf>,
-    /// The same for several workers, with one file for each in DIR
-    #[arg(long, value_name = "DIR", conflicts_with = "alert_state", help_heading = "Output")]
-    alert_dir: Option<PathBuf>,
+    #[command(flatten)]
+    pub alerts: Alerts,
 }
 
 impl Output {
     pub fn format(&self, globals: Globals) -> Format {
         let usual = if globals.json { Format::Json } else { Format::Text };
-        self.format.or_else(|| self.implied_format()).unwrap_or(usual)
+        globals.format.or_else(|| self.implied_format()).unwrap_or(usual)
     }
 
     fn implied_format(&self) -> Option<Format> {
@@ -53,18 +47,11 @@ impl Output {
 
     /// For `check`, whose one result cannot be in two formats. Under `watch`, `--json` is about the events.
     pub fn ensure_one_format(&self, globals: Globals) -> Result<(), Refusal> {
-        if globals.json && self.format.is_none() && self.implied_format() == Some(Format::Prometheus) {
+        if globals.json && globals.format.is_none() && self.implied_format() == Some(Format::Prometheus) {
             let refusal = Refusal::usage("--output: a .prom file holds metrics, but JSON was asked for");
             return Err(refusal.then("Leave out --json, name a .json file, or choose with --format."));
         }
         Ok(())
-    }
-
-    pub fn store(&self, workers: &[Worker]) -> Result<Option<Store>, Refusal> {
-        if self.alert_state.is_some() && workers.len() > 1 {
-            return Err(Refusal::usage("--alert-state holds one worker").then("Use --alert-dir for several."));
-        }
-        Ok(self.alert_state.clone().map(Store::File).or_else(|| self.alert_dir.clone().map(Store::Directory)))
     }
 
     /// The columns of the terminal that the report goes to, if it goes to one.
@@ -82,7 +69,7 @@ impl Output {
     ) -> String {
         let envelope = |checked| json::envelope("worker.health", json::health_result(checked));
         match (format, results) {
-            (Format::Text, [(worker, checked)]) if !is_fleet => text::report_with(worker, checked, flags, self.width()),
+            (Format::Text, [(worker, checked)]) if !is_fleet => text::report(worker, checked, flags, self.width()),
             (Format::Text, _) => fleet::report(results, flags, self.width()),
             (Format::Json, _) => results.iter().map(|(_, checked)| envelope(checked)).collect(),
             (Format::Nagios, _) => nagios::report(results),
