@@ -11,7 +11,7 @@ pub struct Alias(pub(crate) String);
 
 impl Alias {
     /// The greatest length, in bytes.
-    pub const MAX_LEN: usize = 64;
+    pub(crate) const MAX_LEN: usize = 64;
 
     /// An alias that the program itself spells.
     ///

@@ -44,12 +44,16 @@ impl Display for Invalid {
 impl std::error::Error for Invalid {}
 
 /// Fails with `rule` unless `holds`.
-pub fn ensure(holds: bool, field: &str, rule: &str) -> Result<(), Invalid> {
+pub(crate) fn ensure(holds: bool, field: &str, rule: &str) -> Result<(), Invalid> {
     if holds { Ok(()) } else { Err(Invalid::new(field, rule)) }
 }
 
 /// Fails unless `value` lies in `range`.
-pub fn ensure_range<T: PartialOrd + Display>(value: T, range: RangeInclusive<T>, field: &str) -> Result<(), Invalid> {
+pub(crate) fn ensure_range<T: PartialOrd + Display>(
+    value: T,
+    range: RangeInclusive<T>,
+    field: &str,
+) -> Result<(), Invalid> {
     if range.contains(&value) {
         return Ok(());
     }
@@ -57,6 +61,6 @@ pub fn ensure_range<T: PartialOrd + Display>(value: T, range: RangeInclusive<T>,
 }
 
 /// Fails unless `keys` rise strictly, which also rules out repeats.
-pub fn ensure_ascending<K: Ord>(keys: impl IntoIterator<Item = K>, field: &str) -> Result<(), Invalid> {
+pub(crate) fn ensure_ascending<K: Ord>(keys: impl IntoIterator<Item = K>, field: &str) -> Result<(), Invalid> {
     ensure(keys.into_iter().is_sorted_by(|a, b| a < b), field, "must be sorted, with no repeats")
 }

@@ -1,6 +1,8 @@
 //! The pure half of `headroom`: formats, identities and decisions.
 //!
 //! Nothing here reads a file, a clock or the environment. Evidence and time are arguments.
+//!
+//! Programs should use `worker-headroom`. What that crate does not hand out from this one may change in any release.
 
 #![forbid(unsafe_code)]
 
@@ -36,10 +38,10 @@ pub use alias::Alias;
 pub use file_id::FileId;
 pub use health::{Cause, Decision, Health, Resource};
 pub use identity::{ContentIdentity, Identity, Nonce};
-pub use invalid::{Invalid, ensure, ensure_ascending, ensure_range};
+pub use invalid::Invalid;
+pub(crate) use invalid::{ensure, ensure_ascending, ensure_range};
 pub use limit::{Limit, LimitKind, Size};
 pub use metric::{LARGEST, Metric, Status};
 pub use os::OsFamily;
 pub use quantity::Quantity;
-#[doc(hidden)]
-pub use serde;
+pub(crate) use text_types::{json_schema, schema_tag, serde_as_text, word_enum};

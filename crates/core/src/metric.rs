@@ -25,7 +25,7 @@ crate::word_enum! {
 
 impl Status {
     /// The reason code of a finding that lacks evidence because of this status.
-    pub fn probe_reason(self) -> String {
+    pub(crate) fn probe_reason(self) -> String {
         format!("probe-{self}")
     }
 }

@@ -1,26 +1,25 @@
 //! Macros for the small types that travel as JSON strings.
 
 /// Declares a unit type that is written as one fixed string and reads back from that string alone.
-#[macro_export]
 macro_rules! schema_tag {
     ($(#[$meta:meta])* $vis:vis $name:ident = $text:literal) => {
         $(#[$meta])*
         #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
         $vis struct $name;
 
-        impl $crate::serde::Serialize for $name {
-            fn serialize<S: $crate::serde::Serializer>(&self, out: S) -> Result<S::Ok, S::Error> {
+        impl serde::Serialize for $name {
+            fn serialize<S: serde::Serializer>(&self, out: S) -> Result<S::Ok, S::Error> {
                 out.serialize_str($text)
             }
         }
 
-        impl<'de> $crate::serde::Deserialize<'de> for $name {
-            fn deserialize<D: $crate::serde::Deserializer<'de>>(input: D) -> Result<Self, D::Error> {
-                let text: String = $crate::serde::Deserialize::deserialize(input)?;
+        impl<'de> serde::Deserialize<'de> for $name {
+            fn deserialize<D: serde::Deserializer<'de>>(input: D) -> Result<Self, D::Error> {
+                let text: String = serde::Deserialize::deserialize(input)?;
                 if text == $text {
                     Ok(Self)
                 } else {
-                    Err($crate::serde::de::Error::custom(concat!("must be ", $text)))
+                    Err(serde::de::Error::custom(concat!("must be ", $text)))
                 }
             }
         }
@@ -31,19 +30,17 @@ macro_rules! schema_tag {
 
 /// Gives a type a literal JSON Schema.
 #[cfg(feature = "schema")]
-#[doc(hidden)]
-#[macro_export]
 macro_rules! json_schema {
     ($name:ty, $schema:tt) => {
-        impl $crate::json::schemars::JsonSchema for $name {
+        impl schemars::JsonSchema for $name {
             fn inline_schema() -> bool {
                 true
             }
             fn schema_name() -> std::borrow::Cow<'static, str> {
                 stringify!($name).into()
             }
-            fn json_schema(_: &mut $crate::json::schemars::SchemaGenerator) -> $crate::json::schemars::Schema {
-                $crate::json::schemars::json_schema!($schema)
+            fn json_schema(_: &mut schemars::SchemaGenerator) -> schemars::Schema {
+                schemars::json_schema!($schema)
             }
         }
     };
@@ -51,14 +48,11 @@ macro_rules! json_schema {
 
 /// Without the `schema` feature there are no schemas to give.
 #[cfg(not(feature = "schema"))]
-#[doc(hidden)]
-#[macro_export]
 macro_rules! json_schema {
     ($name:ty, $schema:tt) => {};
 }
 
 /// Declares an enum whose variants are fixed words, for serde, `as_str` and `Display` alike.
-#[macro_export]
 macro_rules! word_enum {
     ($(#[$meta:meta])* $vis:vis enum $name:ident { $($(#[$variant_meta:meta])* $variant:ident = $word:literal,)+ }) => {
         $(#[$meta])*
@@ -90,20 +84,24 @@ macro_rules! word_enum {
 }
 
 /// Implements serde through a type's `Display` and `FromStr`.
-#[macro_export]
 macro_rules! serde_as_text {
     ($name:ty) => {
-        impl $crate::serde::Serialize for $name {
-            fn serialize<S: $crate::serde::Serializer>(&self, out: S) -> Result<S::Ok, S::Error> {
+        impl serde::Serialize for $name {
+            fn serialize<S: serde::Serializer>(&self, out: S) -> Result<S::Ok, S::Error> {
                 out.collect_str(self)
             }
         }
 
-        impl<'de> $crate::serde::Deserialize<'de> for $name {
-            fn deserialize<D: $crate::serde::Deserializer<'de>>(input: D) -> Result<Self, D::Error> {
-                let text: String = $crate::serde::Deserialize::deserialize(input)?;
-                text.parse().map_err($crate::serde::de::Error::custom)
+        impl<'de> serde::Deserialize<'de> for $name {
+            fn deserialize<D: serde::Deserializer<'de>>(input: D) -> Result<Self, D::Error> {
+                let text: String = serde::Deserialize::deserialize(input)?;
+                text.parse().map_err(serde::de::Error::custom)
             }
         }
     };
 }
+
+pub(crate) use json_schema;
+pub(crate) use schema_tag;
+pub(crate) use serde_as_text;
+pub(crate) use word_enum;

@@ -31,7 +31,7 @@ fn digits(text: &str) -> usize {
 }
 
 /// Reads `2%` or `0.5%` as basis points, rounded up.
-pub fn parse_percent(text: &str) -> Result<u16, Invalid> {
+pub(crate) fn parse_percent(text: &str) -> Result<u16, Invalid> {
     let percent = text.trim().strip_suffix('%').and_then(|digits| digits.trim_end().parse::<f64>().ok());
     match percent {
         // Rounding first keeps 0.07, whose float is a hair above it, from becoming 8.

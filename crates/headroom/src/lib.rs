@@ -12,6 +12,8 @@
 //! Directories are measured in a child process, so that a hung mount cannot hang the caller. On Unix that is a
 //! `fork`. On Windows it is the `headroom` program, which must be on `PATH`.
 
+#![warn(missing_docs)]
+
 mod cli;
 mod clock;
 mod configuration;

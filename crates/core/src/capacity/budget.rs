@@ -38,7 +38,7 @@ impl Budget {
     }
 
     /// The health it would have with `available` left.
-    pub fn health_at(&self, available: u64) -> Health {
+    pub(crate) fn health_at(&self, available: u64) -> Health {
         match self.minimum.and_then(|minimum| available.checked_sub(minimum)) {
             None => Health::Critical,
             Some(spare) if spare < self.warning_margin => Health::Warning,

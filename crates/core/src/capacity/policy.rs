@@ -146,7 +146,7 @@ impl CapacityPolicy {
 
     /// The same policy for a job that writes nothing.
     #[must_use]
-    pub fn without_demand(&self) -> Self {
+    pub(crate) fn without_demand(&self) -> Self {
         let mut idle = self.clone();
         for role in &mut idle.roles {
             (role.additional_bytes, role.additional_inodes) = (0, 0);

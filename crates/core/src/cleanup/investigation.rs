@@ -6,8 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{ActiveUse, Scan, Standing, Target, TargetKind};
 use crate::config::{CleanupPolicy, CleanupRoot};
-use crate::{Alias, Identity, Invalid, LARGEST, Status, json};
-use crate::{ensure, ensure_ascending, ensure_range};
+use crate::{Alias, Identity, Invalid, LARGEST, Status, ensure, ensure_ascending, ensure_range, json};
 
 crate::schema_tag!(
     /// Marks an [`Investigation`].
@@ -47,7 +46,7 @@ crate::word_enum! {
 
 impl InvestigationStatus {
     /// The status of a scan that ran.
-    pub fn of_scan(is_complete: bool) -> Self {
+    pub(crate) fn of_scan(is_complete: bool) -> Self {
         if is_complete { Self::Complete } else { Self::BoundedPartial }
     }
 

@@ -16,7 +16,8 @@ pub use cleanup::{CleanupPolicy, CleanupRoot};
 pub use need::{Amount, Need};
 pub use overrides::{Margin, Overrides};
 pub use pressure::PressurePolicy;
-pub use ranges::{MOST_WORKERS, expand_ranges};
+pub use ranges::MOST_WORKERS;
+pub(crate) use ranges::expand_ranges;
 pub use route::{EnvironmentMapping, Exec, HealthCommand, Receiver, Route, Ssh};
 pub use worker::{HookPolicy, MOST_ROLES, Place, Role, Worker};
 

@@ -19,8 +19,9 @@ pub enum Margin {
 
 impl Margin {
     /// 2% suits a small tmpfs; the ceiling keeps it from setting aside terabytes of a large array.
-    pub const DEFAULT_RESERVE: Self = Self::Share(Share { basis_points: 200, at_most_bytes: Some(10 << 30) });
-    pub const DEFAULT_WARNING: Self = Self::Share(Share { basis_points: 800, at_most_bytes: Some(50 << 30) });
+    pub(crate) const DEFAULT_RESERVE: Self = Self::Share(Share { basis_points: 200, at_most_bytes: Some(10 << 30) });
+    /// Scales in the same way.
+    pub(crate) const DEFAULT_WARNING: Self = Self::Share(Share { basis_points: 800, at_most_bytes: Some(50 << 30) });
 
     fn split(self) -> (u64, Option<Share>) {
         match self {

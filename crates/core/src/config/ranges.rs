@@ -6,7 +6,7 @@ use crate::{Invalid, ensure};
 pub const MOST_WORKERS: usize = 10_000;
 
 /// Every name that `pattern` stands for, in order. Brackets around an IPv6 address are left alone.
-pub fn expand_ranges(pattern: &str) -> Result<Vec<String>, Invalid> {
+pub(crate) fn expand_ranges(pattern: &str) -> Result<Vec<String>, Invalid> {
     ensure(pattern.len() <= 512, "", "must be at most 512 characters")?;
     let mut names = vec![String::new()];
     let mut rest = pattern;

@@ -17,7 +17,7 @@ impl Target {
     pub const WINDOWS: Self = Self { os: OsFamily::Windows, architecture: "x86_64" };
 
     /// Reads the output of `uname -sm`. Nothing of the worker's text is kept, so none can reach a file name.
-    pub fn from_uname(uname: &str) -> Option<Self> {
+    pub(crate) fn from_uname(uname: &str) -> Option<Self> {
         let (system, machine) = uname.split_once(' ').unwrap_or((uname, ""));
         let os = match system {
             "Linux" => OsFamily::Linux,

@@ -5,9 +5,6 @@ mod typed;
 
 use std::borrow::Cow;
 
-#[cfg(feature = "schema")]
-#[doc(hidden)]
-pub use schemars;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::Value;
@@ -56,11 +53,11 @@ pub fn canonical(document: &impl Serialize) -> Vec<u8> {
 }
 
 /// For `#[serde(deserialize_with)]`: the field may be null, but must be present.
-pub fn nullable<'de, D: Deserializer<'de>, T: Deserialize<'de>>(input: D) -> Result<Option<T>, D::Error> {
+pub(crate) fn nullable<'de, D: Deserializer<'de>, T: Deserialize<'de>>(input: D) -> Result<Option<T>, D::Error> {
     Option::deserialize(input)
 }
 
 /// For `#[serde(default, deserialize_with)]`: the field may be absent, but must not be null.
-pub fn not_null<'de, D: Deserializer<'de>, T: Deserialize<'de>>(input: D) -> Result<Option<T>, D::Error> {
+pub(crate) fn not_null<'de, D: Deserializer<'de>, T: Deserialize<'de>>(input: D) -> Result<Option<T>, D::Error> {
     T::deserialize(input).map(Some)
 }

@@ -61,6 +61,7 @@ pub struct MemoryPool {
     pub space: Result<MemorySpace, Status>,
 }
 
+/// The bytes of a pool.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct MemorySpace {
     pub total: u64,
@@ -79,7 +80,7 @@ pub struct MemoryActivity {
 }
 
 impl MemoryActivity {
-    pub const UNSUPPORTED: Self = Self {
+    pub(crate) const UNSUPPORTED: Self = Self {
         paged_bytes: Err(Status::Unsupported),
         stalled_us: Err(Status::Unsupported),
         oom_kills: Err(Status::Unsupported),
@@ -104,10 +105,12 @@ impl Counters {
 }
 
 impl MemoryPool {
+    /// The memory of the whole machine.
     pub fn host(space: Result<MemorySpace, Status>) -> Self {
         Self { scope: MemoryScope::Host, space }
     }
 
+    /// The bytes that can be had without swapping.
     pub fn available(&self) -> Count {
         self.space.map(|space| space.available)
     }

@@ -3,6 +3,7 @@
 use super::{Count, CpuTime, MemorySpace};
 use crate::Status;
 
+/// A file or a field that holds one number.
 pub fn number(text: &str) -> Count {
     text.trim().parse().map_err(|_| Status::Malformed)
 }
@@ -50,6 +51,7 @@ fn cpu_lines(stat: &str) -> impl Iterator<Item = (usize, &str)> {
     })
 }
 
+/// The numbers of the CPUs that `/proc/stat` lists.
 pub fn online_cpus(stat: &str) -> impl Iterator<Item = usize> {
     cpu_lines(stat).map(|(index, _)| index)
 }

@@ -18,6 +18,7 @@ pub struct MountLine<'a> {
 }
 
 impl<'a> MountLine<'a> {
+    /// `None` for a line that is cut short.
     pub fn parse(line: &'a [u8]) -> Option<Self> {
         let mut fields = line.trim_ascii_end().split(|byte| *byte == b' ');
         let mut number = || str::from_utf8(fields.next()?).ok()?.parse().ok();
@@ -44,6 +45,7 @@ fn each_option(options: &[u8]) -> impl Iterator<Item = &[u8]> {
     options.split(|byte| matches!(byte, b',' | b'\n'))
 }
 
+/// Whether `name` is one whole option.
 pub fn has_option(options: &[u8], name: &str) -> bool {
     each_option(options).any(|option| option == name.as_bytes())
 }

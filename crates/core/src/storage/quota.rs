@@ -82,6 +82,7 @@ impl Record {
         Self { bytes: merge(self.bytes, defaults.bytes), inodes: merge(self.inodes, defaults.inodes) }
     }
 
+    /// What is left, as the limit `domain`.
     pub fn limit(self, domain: Alias) -> Limit {
         let left = |half: Option<Allowance>| half.map_or(Metric::missing(Status::Malformed), Allowance::left);
         let size = |half: Option<Allowance>| half?.ceiling().filter(|&ceiling| ceiling <= LARGEST);

@@ -15,6 +15,7 @@ pub struct Failed {
 }
 
 impl Failed {
+    /// A failure whose cause is known.
     pub const fn because(status: Status, fault: Fault) -> Self {
         Self { status, fault: Some(fault) }
     }

@@ -3,15 +3,14 @@
 use serde::{Deserialize, Serialize};
 
 use super::RESPONSE_LIMIT;
-use crate::{Alias, Identity, Invalid, Metric, Nonce, OsFamily, Status};
-use crate::{ensure, ensure_ascending, ensure_range, json};
+use crate::{Alias, Identity, Invalid, Metric, Nonce, OsFamily, Status, ensure, ensure_ascending, ensure_range, json};
 
 /// The largest request, in bytes.
 pub const REQUEST_LIMIT: usize = 16 << 10;
 /// The longest probe, in milliseconds.
 pub const LONGEST_PROBE_MS: u64 = 60_000;
 /// The most quota domains that one sample may carry.
-pub const MOST_QUOTAS: usize = 8;
+pub(crate) const MOST_QUOTAS: usize = 8;
 /// The variable that carries a local request.
 pub const REQUEST_VARIABLE: &str = "LITAI_WORKER_STORAGE_REQUEST";
 
@@ -53,7 +52,7 @@ impl Request {
 }
 
 /// Checks litai's rules for a list of role and path pairs.
-pub fn validate_paths(paths: &[(Alias, String)], os: OsFamily) -> Result<(), Invalid> {
+pub(crate) fn validate_paths(paths: &[(Alias, String)], os: OsFamily) -> Result<(), Invalid> {
     ensure((4..=16).contains(&paths.len()), "paths", "must have 4 to 16 roles")?;
     ensure_ascending(paths.iter().map(|(role, _)| role), "paths")?;
     match paths.iter().find(|(_, path)| !os.is_absolute(path) || path.chars().count() > 4096) {

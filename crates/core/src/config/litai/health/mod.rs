@@ -1,19 +1,23 @@
 //! litai's private health file.
 
+mod capacity;
+mod cleanup;
+
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
+use self::capacity::Capacity;
+use self::cleanup::Cleanup;
 use super::catalog::{Catalog, Entry, Reach};
 use super::{decode, normalise_mappings};
-use crate::capacity::{CapacityPolicy, RoleKind, RolePolicy};
-use crate::cleanup::TaskOwned;
+use crate::capacity::{RoleKind, RolePolicy};
 use crate::config::{
-    CleanupPolicy, CleanupRoot, EnvironmentMapping, HealthCommand, HookPolicy, Place, PressurePolicy, Receiver, Role,
-    Route, Ssh, Worker, ensure_argv, ensure_count, ensure_text, is_plain, sort_unique,
+    EnvironmentMapping, HealthCommand, HookPolicy, Place, PressurePolicy, Receiver, Role, Route, Ssh, Worker,
+    ensure_argv, ensure_count, ensure_text, is_plain, sort_unique,
 };
 use crate::json::{not_null, nullable};
-use crate::wire::storage::{LONGEST_PROBE_MS, REQUEST_VARIABLE, validate_paths};
-use crate::{Alias, Identity, Invalid, OsFamily, ensure, ensure_range, schema_tag, units};
+use crate::wire::storage::{REQUEST_VARIABLE, validate_paths};
+use crate::{Alias, Identity, Invalid, OsFamily, ensure, schema_tag, units};
 
 /// The largest health file, in bytes.
 pub const HEALTH_LIMIT: usize = 64 << 10;
@@ -65,71 +69,6 @@ struct Command {
     command: Vec<String>,
     #[cfg_attr(feature = "schema", schemars(length(max = 32)))]
     environment: Vec<EnvironmentMapping>,
-}
-
-#[derive(Clone, Debug, Deserialize)]
-#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
-#[serde(deny_unknown_fields)]
-struct Capacity {
-    /// The roles of `paths`, with at least one of each kind.
-    #[cfg_attr(feature = "schema", schemars(length(min = 4, max = 16)))]
-    roles: Vec<RoleCapacity>,
-    /// Whether a critical finding holds the job. If false, no role may have demand.
-    write_heavy: bool,
-    #[cfg_attr(feature = "schema", schemars(range(min = 1, max = 3_600_000)))]
-    maximum_age_ms: u64,
-    #[cfg_attr(feature = "schema", schemars(range(min = 1, max = 60_000)))]
-    probe_timeout_ms: u64,
-    #[cfg_attr(feature = "schema", schemars(range(max = 10)))]
-    maximum_retries: u32,
-    warning_headroom_bytes: u64,
-}
-
-#[derive(Clone, Debug, Deserialize)]
-#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
-#[serde(deny_unknown_fields)]
-struct RoleCapacity {
-    role: Alias,
-    kind: crate::config::settings::DirectoryKind,
-    additional_bytes: u64,
-    reserve_bytes: u64,
-    #[cfg_attr(feature = "schema", schemars(range(max = 10_000)))]
-    minimum_free_basis_points: u16,
-    additional_inodes: u64,
-    reserve_inodes: u64,
-    require_quota: bool,
-    require_inodes: bool,
-}
-
-#[derive(Clone, Debug, Deserialize)]
-#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
-#[serde(deny_unknown_fields)]
-struct Cleanup {
-    #[cfg_attr(feature = "schema", schemars(length(min = 1, max = 16)))]
-    roots: Vec<Root>,
-    #[cfg_attr(feature = "schema", schemars(range(min = 1, max = 60_000)))]
-    deadline_ms: u64,
-    #[cfg_attr(feature = "schema", schemars(range(min = 1, max = 100_000)))]
-    maximum_entries: u64,
-    #[cfg_attr(feature = "schema", schemars(range(max = 16)))]
-    maximum_depth: u64,
-    minimum_candidate_bytes: u64,
-}
-
-#[derive(Clone, Debug, Deserialize)]
-#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
-#[serde(deny_unknown_fields)]
-struct Root {
-    alias: Alias,
-    /// A role's directory, or one beneath it.
-    path: String,
-    #[serde(rename = "ownership")]
-    _ownership: TaskOwned,
-    recovery: String,
-    active_markers: Vec<String>,
-    inactive_markers: Vec<String>,
-    /// A tool's argv, with `{target}` as one whole argument.
-    cleanup_command: Vec<String>,
 }
 
 impl HealthFile {
@@ -242,92 +181,5 @@ impl Command {
         let reserved = self.environment.iter().any(|mapping| mapping.name == REQUEST_VARIABLE);
         ensure(!reserved, "environment", "must not set LITAI_WORKER_STORAGE_REQUEST")?;
         normalise_mappings(&mut self.environment)
-    }
-}
-
-impl Capacity {
-    fn policy(self, paths: &[(Alias, String)]) -> Result<CapacityPolicy, Invalid> {
-        ensure_range(self.maximum_age_ms, 1..=3_600_000, "maximum_age_ms")?;
-        ensure_range(self.probe_timeout_ms, 1..=LONGEST_PROBE_MS, "probe_timeout_ms")?;
-        ensure(self.probe_timeout_ms <= self.maximum_age_ms, "probe_timeout_ms", "must not exceed maximum_age_ms")?;
-        ensure_range(self.maximum_retries, 0..=10, "maximum_retries")?;
-        for (index, role) in self.roles.iter().enumerate() {
-            ensure_range(
-                role.minimum_free_basis_points,
-                0..=10_000,
-                &format!("roles[{index}].minimum_free_basis_points"),
-            )?;
-        }
-        let mut roles: Vec<_> = self.roles.into_iter().map(RoleCapacity::policy).collect();
-        sort_unique(&mut roles, |role| &role.role, "roles")?;
-        ensure(
-            roles.iter().map(|role| &role.role).eq(paths.iter().map(|(role, _)| role)),
-            "roles",
-            "must be the roles of paths",
-        )?;
-        let has = |kind: &RoleKind| !kind.is_directory() || roles.iter().any(|role| role.kind == *kind);
-        ensure(RoleKind::ALL.iter().all(has), "roles", "must include the kinds workspace, temp, cache and output")?;
-        ensure(
-            self.write_heavy || !roles.iter().any(RolePolicy::has_demand),
-            "write_heavy",
-            "must be true if a role has demand",
-        )?;
-        Ok(CapacityPolicy {
-            roles,
-            write_heavy: self.write_heavy,
-            maximum_age_ms: self.maximum_age_ms,
-            probe_timeout_ms: self.probe_timeout_ms,
-            maximum_retries: self.maximum_retries,
-            warning_headroom_bytes: self.warning_headroom_bytes,
-            warning_share: None,
-            hold_when_exhausted: false,
-        })
-    }
-}
-
-impl RoleCapacity {
-    fn policy(self) -> RolePolicy {
-        RolePolicy {
-            additional_bytes: self.additional_bytes,
-            reserve_bytes: self.reserve_bytes,
-            minimum_free_basis_points: self.minimum_free_basis_points,
-            additional_inodes: self.additional_inodes,
-            reserve_inodes: self.reserve_inodes,
-            require_quota: self.require_quota,
-            require_inodes: self.require_inodes,
-            ..RolePolicy::new(self.role, self.kind.into())
-        }
-    }
-}
-
-impl Cleanup {
-    fn policy(self, os: OsFamily) -> Result<CleanupPolicy, Invalid> {
-        let Self { roots, deadline_ms, maximum_entries, maximum_depth, minimum_candidate_bytes } = self;
-        ensure_count(&roots, 1..=16, "roots")?;
-        ensure_range(deadline_ms, 1..=60_000, "deadline_ms")?;
-        ensure_range(maximum_entries, 1..=100_000, "maximum_entries")?;
-        ensure_range(maximum_depth, 0..=16, "maximum_depth")?;
-        let root = |(index, root): (usize, Root)| {
-            root.validated(os).map_err(|error| error.within(format_args!("roots[{index}]")))
-        };
-        let mut roots = roots.into_iter().enumerate().map(root).collect::<Result<Vec<_>, _>>()?;
-        sort_unique(&mut roots, |root| &root.alias, "roots")?;
-        Ok(CleanupPolicy { roots, deadline_ms, maximum_entries, maximum_depth, minimum_candidate_bytes })
-    }
-}
-
-impl Root {
-    fn validated(self, os: OsFamily) -> Result<CleanupRoot, Invalid> {
-        let Self { alias, path, recovery, active_markers, inactive_markers, cleanup_command, .. } = self;
-        ensure(os.is_absolute(&path), "path", "must be absolute")?;
-        let root = CleanupRoot {
-            alias,
-            path,
-            recovery,
-            active_markers,
-            completed_markers: inactive_markers,
-            command: Some(cleanup_command),
-        };
-        root.validated(["active_markers", "inactive_markers", "cleanup_command"])
     }
 }
