@@ -7,8 +7,8 @@ use std::process::Command;
 use serde_json::json;
 
 use crate::support::mounts::Mount;
-use crate::support::{Run, Scratch};
-use crate::{names_in, news, read_json, state_path};
+use crate::support::{Run, Scratch, names_in};
+use crate::{news, read_json, state_path};
 
 const KIB: u64 = 1024;
 const MIB: u64 = 1024 * KIB;

@@ -5,8 +5,8 @@ use std::os::unix::fs::{PermissionsExt, symlink};
 use std::path::Path;
 use std::process::Command;
 
-use crate::support::{Run, Scratch};
-use crate::{holding, names_in, state_path};
+use crate::support::{Run, Scratch, names_in};
+use crate::{holding, state_path};
 
 #[track_caller]
 fn refuses(scratch: &Scratch, state: impl AsRef<Path>, why: &str) {

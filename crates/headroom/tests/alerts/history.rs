@@ -2,8 +2,8 @@
 
 use serde_json::{Value, json};
 
-use crate::support::{Run, Scratch};
-use crate::{TOO_MUCH, holding, names_in, news, on_work, read_json, state_path};
+use crate::support::{Run, Scratch, names_in};
+use crate::{TOO_MUCH, holding, news, on_work, read_json, state_path};
 
 fn keys(object: &Value) -> String {
     object.as_object().unwrap().keys().cloned().collect::<Vec<_>>().join(" ")

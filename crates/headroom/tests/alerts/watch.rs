@@ -47,12 +47,8 @@ mod unix {
     use std::time::{Duration, Instant};
 
     use super::*;
+    use crate::support::process::{has_ended, signal};
     use crate::support::{HEADROOM, eventually};
-
-    fn is_running(pid: &str) -> bool {
-        let state = Command::new("ps").args(["-o", "stat=", "-p", pid.trim()]).run().stdout;
-        !state.trim().is_empty() && !state.trim().starts_with('Z')
-    }
 
     /// One worker, reached through a script that first adds its process id to `sessions`.
     fn behind_script(scratch: &Scratch, then: &str) -> Command {
@@ -133,7 +129,7 @@ mod unix {
         behind_script(&scratch, r#"exec "$@""#).args(["--count", "10"]).run().ok();
         let sessions = fs::read_to_string(scratch.join("sessions")).unwrap();
         assert_eq!(sessions.lines().count(), 1);
-        eventually("the session has ended", || !is_running(&sessions));
+        eventually("the session has ended", || has_ended(&sessions));
     }
 
     #[test]
@@ -143,9 +139,9 @@ mod unix {
         let session = || fs::read_to_string(scratch.join("sessions")).unwrap_or_default();
         eventually("the worker is being asked", || session().ends_with('\n'));
         let asked = Instant::now();
-        Command::new("kill").args(["-TERM", &watch.id().to_string()]).run().ok();
+        signal("TERM", watch.id());
         assert_eq!(watch.wait().unwrap().code(), Some(143));
         assert!(asked.elapsed() < Duration::from_secs(30));
-        eventually("the session has ended", || !is_running(&session()));
+        eventually("the session has ended", || has_ended(&session()));
     }
 }

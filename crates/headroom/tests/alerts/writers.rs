@@ -3,8 +3,8 @@
 use std::process::Stdio;
 use std::time::{Duration, Instant};
 
-use crate::support::{Ran, Run, Scratch};
-use crate::{holding, names_in, news, read_json, state_path};
+use crate::support::{Ran, Run, Scratch, names_in};
+use crate::{holding, news, read_json, state_path};
 
 #[test]
 fn twenty_writers_report_one_event() {

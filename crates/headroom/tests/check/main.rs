@@ -20,8 +20,8 @@ use std::path::PathBuf;
 
 use serde_json::{Value, json};
 use support::Scratch;
+use support::litai::{ROLES, example};
 
-const ROLES: [&str; 4] = ["cache", "output", "temp", "workspace"];
 /// Part of every private path, so that a test can see one leak.
 const PRIVATE: &str = "private-marker";
 
@@ -42,15 +42,13 @@ struct LitaiFiles {
 
 impl LitaiFiles {
     fn new(scratch: &Scratch) -> Self {
-        let mut health: Value =
-            serde_json::from_str(include_str!("../../../core/tests/examples/health-local.json")).unwrap();
+        let mut health = example("health-local");
         (health["paths"], health["os_family"]) = (role_paths(scratch), json!(os_family()));
         for role in health["capacity"]["roles"].as_array_mut().unwrap() {
             (role["additional_bytes"], role["reserve_bytes"], role["minimum_free_basis_points"]) =
                 (json!(1), json!(0), json!(0));
         }
-        let catalog =
-            scratch.write(format!("{PRIVATE}/workers.json"), include_str!("../../../core/tests/examples/workers.json"));
+        let catalog = scratch.write(format!("{PRIVATE}/workers.json"), example("workers").to_string());
         Self { catalog, health: scratch.write(format!("{PRIVATE}/health.json"), health.to_string()) }
     }
 

@@ -6,11 +6,12 @@ use serde_json::{Value, json};
 use worker_headroom_core::Identity;
 use worker_headroom_core::wire::storage::{Request, Response};
 
+use crate::support::litai::example;
 use crate::support::{Ran, Run, Scratch};
 use crate::{PRIVATE, os_family, role_paths};
 
 pub fn request(scratch: &Scratch) -> Value {
-    let mut request: Value = serde_json::from_str(include_str!("../../../core/tests/examples/request.json")).unwrap();
+    let mut request = example("request");
     (request["paths"], request["os_family"], request["timeout_ms"]) =
         (role_paths(scratch), json!(os_family()), json!(60_000));
     request

@@ -1,12 +1,11 @@
 //! A worker with one role, `work`, and one cleanup root in it, `jobs`.
 
-use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use serde_json::Value;
 
-use crate::support::{Ran, Run, Scratch};
+use crate::support::{Ran, Run, Scratch, names_in};
 
 pub const MIB: u64 = 1 << 20;
 
@@ -121,13 +120,6 @@ impl Site {
     pub fn left(&self) -> Vec<String> {
         names_in(&self.jobs())
     }
-}
-
-pub fn names_in(directory: &Path) -> Vec<String> {
-    let entries = fs::read_dir(directory).unwrap();
-    let mut names: Vec<String> = entries.map(|entry| entry.unwrap().file_name().to_string_lossy().into()).collect();
-    names.sort();
-    names
 }
 
 /// One field of every element, sorted.

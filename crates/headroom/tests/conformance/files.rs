@@ -3,8 +3,9 @@
 use serde_json::{Value, json};
 
 use crate::shapes::{PRIVATE, damaged, has_fields, with};
-use crate::site::{STORAGE, Site, example, last_diagnostic};
+use crate::site::{STORAGE, Site, last_diagnostic};
 use crate::support::Run;
+use crate::support::litai::example;
 
 #[track_caller]
 fn is_refused(site: &Site, fault: &str) {

@@ -4,7 +4,8 @@ use serde_json::{Value, json};
 
 use crate::documents::{CANDIDATE, INVESTIGATION, SAMPLE};
 use crate::shapes::{PRIVATE, damaged, has_fields};
-use crate::site::{PRESSURE, SCAN, STORAGE, Site, example};
+use crate::site::{PRESSURE, SCAN, STORAGE, Site};
+use crate::support::litai::example;
 use crate::support::{Ran, Run, USER};
 
 /// The flags of each entry point, a sound request, and the most bytes that it may have.

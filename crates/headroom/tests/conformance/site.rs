@@ -5,9 +5,9 @@ use std::process::Command;
 
 use serde_json::{Value, json};
 
+use crate::support::litai::{ROLES, example};
 use crate::support::{Ran, Run, Scratch};
 
-pub const ROLES: [&str; 4] = ["cache", "output", "temp", "workspace"];
 pub const STORAGE: &str = "--receive";
 pub const PRESSURE: &str = "--pressure-receive";
 pub const SCAN: &str = "--cleanup-investigate";
@@ -17,12 +17,6 @@ pub const FREE: u64 = 1000;
 /// Logs each request, and binds the reply for that entry point to it.
 const PROVIDER: &str = r#"cd "$0" && digest=$(tee -a "./$1.log" | sha256sum | cut -c-64) && echo >>"./$1.log" &&
     sed "s/DIGEST/$digest/" "./$1.reply""#;
-
-/// One of litai's example documents.
-pub fn example(name: &str) -> Value {
-    let path = format!("{}/../core/tests/examples/{name}.json", env!("CARGO_MANIFEST_DIR"));
-    serde_json::from_slice(&fs::read(path).unwrap()).unwrap()
-}
 
 pub fn measured(value: u64) -> Value {
     json!({ "status": "measured", "value": value })
@@ -145,8 +139,7 @@ impl Site {
 
     /// Puts a script on the `PATH` of [`Site::command`].
     pub fn install(&self, name: &str, script: &str) {
-        let (source, bin) = (self.scratch.write("script", script), self.scratch.dir("bin"));
-        self.scratch.command("install").arg(source).arg(bin.join(name)).run().ok();
+        self.scratch.install(format!("bin/{name}"), script);
     }
 
     /// Saves both files, and selects their worker after `words`.

@@ -12,7 +12,7 @@ fn worker_health_is_text_on_a_terminal_and_json_elsewhere() {
     let on_terminal = |rest: &str| {
         let line =
             format!("{HEADROOM:?} worker health --health-config health.json --worker-config workers.json {rest}");
-        site.scratch.command("script").args(["-qec", &line, "/dev/null"]).run().ok()
+        site.scratch.terminal(&line).run().ok()
     };
     on_terminal("").says("PROCEED").says("command-1").omits("schema");
     // Behind the pipe, stdin and stderr are still the terminal.

@@ -40,8 +40,7 @@ impl Site {
              [defaults.cleanup.jobs]\npath = {jobs:?}\nactive = ['.running']\ncompleted = ['.done']\n{more}"
         );
         self.scratch.write(self.config(), text);
-        let scontrol = self.scratch.write("scontrol.sh", "#!/bin/sh\nprintf 'NodeName=n1\\n State=IDLE\\n'\n");
-        Command::new("install").arg(scontrol).arg(self.scratch.join("bin/scontrol")).run().ok();
+        self.scratch.install("bin/scontrol", "#!/bin/sh\nprintf 'NodeName=n1\\n State=IDLE\\n'\n");
     }
 
     /// Empties the mount, and lays out one finished job and one running.

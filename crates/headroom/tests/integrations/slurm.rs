@@ -80,7 +80,7 @@ fn slurmd_drains_a_full_node_resumes_it_and_leaves_a_persons_drain() {
         "#!/bin/sh\ncd {top}\nexport SLURM_CONF={top}/slurm.conf HEADROOM_CONFIG=empty.toml HEADROOM_LEASE_DIR={top}/leases\n\
          exec {HEADROOM:?} hook slurm scratch --state {top}/count >>log 2>&1\n"
     );
-    Command::new("install").args(["/dev/stdin"]).arg(scratch.join("health-check")).run_with(program).ok();
+    scratch.install("health-check", program);
     let cluster = Cluster::start(&scratch, &format!("HealthCheckProgram={top}/health-check\nHealthCheckInterval=1"));
     let fill = || drop(fs::write(disk.join("filler"), vec![1; 5 << 20]).unwrap_err());
     let free = || fs::remove_file(disk.join("filler")).unwrap();

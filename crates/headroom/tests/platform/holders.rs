@@ -5,12 +5,12 @@ use std::path::Path;
 use std::process::Command;
 
 use crate::support::eventually;
-use crate::{IDLE, Jobs, Resident};
+use crate::{Jobs, idle};
 
 fn assert_spared_while(holder: impl FnOnce(&Jobs, &Path) -> Command) {
     let jobs = Jobs::new();
     jobs.completed("idle");
-    let resident = Resident::start(holder(&jobs, &jobs.completed("Held é")).args(IDLE));
+    let resident = idle(&mut holder(&jobs, &jobs.completed("Held é")));
     eventually("the held target is spared", || jobs.plan() == (1, vec!["in-use".into()]));
     drop(resident);
     eventually("both targets are proposed", || jobs.plan().0 == 2);

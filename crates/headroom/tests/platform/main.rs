@@ -17,28 +17,18 @@ mod removal;
 mod windows;
 
 use std::path::{Path, PathBuf};
-use std::process::{Child, Command, Stdio};
+use std::process::{Command, Stdio};
 
 use serde_json::Value;
+use support::process::Resident;
 use support::{Run, Scratch};
 
 /// With these arguments `headroom` waits for the end of its input, so it can stand in for a job on any system.
 const IDLE: [&str; 3] = ["--receive", "--timeout-ms", "60000"];
 
-/// A process that lives until it is dropped.
-struct Resident(Child);
-
-impl Resident {
-    fn start(command: &mut Command) -> Self {
-        Self(command.stdin(Stdio::piped()).stderr(Stdio::null()).spawn().unwrap())
-    }
-}
-
-impl Drop for Resident {
-    fn drop(&mut self) {
-        drop(self.0.stdin.take());
-        let _ = self.0.wait();
-    }
+/// `command`, with [`IDLE`] as its last arguments.
+fn idle(command: &mut Command) -> Resident {
+    Resident::launch(command.args(IDLE).stderr(Stdio::null()))
 }
 
 /// `headroom` with these words, and no reserve, so that the machine's own fullness does not matter.

@@ -1,5 +1,5 @@
 use crate::support::{HEADROOM, Run, Scratch, eventually};
-use crate::{IDLE, Resident, headroom};
+use crate::{IDLE, headroom, idle};
 
 fn is_reserved(scratch: &Scratch) -> bool {
     scratch.headroom().args(["lease", "list"]).run().ok().stdout.contains("held")
@@ -8,7 +8,7 @@ fn is_reserved(scratch: &Scratch) -> bool {
 #[test]
 fn a_job_keeps_its_reservation_when_its_wrapper_is_killed() {
     let scratch = Scratch::new();
-    let mut wrapper = Resident::start(headroom(&scratch, "run --need .=1M").args(["--", HEADROOM]).args(IDLE));
+    let mut wrapper = idle(headroom(&scratch, "run --need .=1M").args(["--", HEADROOM]));
     eventually("the job is recorded", || {
         let entries = std::fs::read_dir(scratch.join("leases")).unwrap().flatten();
         entries.flat_map(|entry| std::fs::read_to_string(entry.path())).any(|entry| entry.contains("\"pid\""))
@@ -24,7 +24,7 @@ fn a_job_keeps_its_reservation_when_its_wrapper_is_killed() {
 #[test]
 fn a_lease_ends_with_the_process_that_it_names() {
     let scratch = Scratch::new();
-    let resident = Resident::start(scratch.headroom().args(IDLE));
+    let resident = idle(&mut scratch.headroom());
     headroom(&scratch, &format!("lease acquire --need .=1M --pid {}", resident.0.id())).run().ok();
     assert!(is_reserved(&scratch));
     drop(resident);

@@ -167,8 +167,7 @@ fn a_job_goes_through_the_same_wrapper_as_its_check() {
             scratch.dir("own").display(),
             crate::support::HEADROOM
         );
-        let wrapper = scratch.join("wrapper");
-        scratch.command("install").arg(scratch.write("source", body)).arg(&wrapper).run().ok();
+        let wrapper = scratch.install("wrapper", body);
         configure(
             &scratch,
             &format!("[workers.pod]\nexec = {}\nreceiver = '{}'\n", script(&scratch, prefix), wrapper.display()),

@@ -81,5 +81,5 @@ fn a_terminal_shows_progress() {
     let scratch = Scratch::new();
     configure(&scratch, &group(&scratch, "w-[1-3]", "exec $H --exchange"));
     let line = format!("{HEADROOM} check --all --reserve=0 --timeout=60s");
-    scratch.command("script").env("TERM", "xterm").args(["-qec", &line, "/dev/null"]).run().ok().says("0/3 workers");
+    scratch.terminal(&line).env("TERM", "xterm").run().ok().says("0/3 workers");
 }

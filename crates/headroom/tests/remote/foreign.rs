@@ -19,10 +19,8 @@ fn variable(name: &str) -> String {
 fn windows_worker(scratch: &Scratch) -> Sshd {
     let (prefix, wine) = (variable("CROSS_WINE_PREFIX"), variable("CARGO_TARGET_X86_64_PC_WINDOWS_GNU_RUNNER"));
     // Wine would escape the quotes of an argument, which Windows' sshd does not. Exit statuses collapse to 0.
-    let source =
-        scratch.write("source", format!("#!/bin/sh\nCROSS_WINE_PREFIX={prefix} LINE=$2 {wine} cmd /c %LINE%\ntrue"));
-    let shell = scratch.join("shell");
-    Command::new("install").arg(source).arg(&shell).run().ok();
+    let shell =
+        scratch.install("shell", format!("#!/bin/sh\nCROSS_WINE_PREFIX={prefix} LINE=$2 {wine} cmd /c %LINE%\ntrue"));
     scratch.write(RECEIVER, fs::read(variable("HEADROOM_WINDOWS")).unwrap());
     // The Wine prefix is root's.
     let prepare =

@@ -70,6 +70,5 @@ fn fails(command: &mut Command, expected: &str, cause: &str) -> Ran {
 
 /// Whether the process whose id is in the scratch file `name` has ended.
 fn has_ended(scratch: &Scratch, name: &str) -> bool {
-    let pid = std::fs::read_to_string(scratch.join(name)).unwrap();
-    std::fs::read_to_string(format!("/proc/{}/stat", pid.trim())).map_or(true, |stat| stat.contains(") Z "))
+    support::process::has_ended(&std::fs::read_to_string(scratch.join(name)).unwrap())
 }

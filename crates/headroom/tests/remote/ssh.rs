@@ -104,7 +104,7 @@ fn a_jump_host_works_and_cannot_prompt() {
     assert_eq!(sshd.logins(), 2);
     scratch.write("sshd/known_hosts", "");
     let line = format!("{HEADROOM} check --timeout=60s {}", sshd.flags("worker").join(" "));
-    let ran = scratch.command("script").args(["-qec", &line, "/dev/null"]).run();
+    let ran = scratch.terminal(&line).run();
     ran.exits(2).says("host key not known").omits("continue connecting");
 }
 

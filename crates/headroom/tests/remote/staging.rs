@@ -36,8 +36,7 @@ fn assert_staged_in_memory(sshd: &Sshd) {
 
 /// Puts a script first on the worker's `PATH`.
 fn install(scratch: &Scratch, name: &str, body: &str) {
-    let source = scratch.write("source", format!("#!/bin/sh\n{body}\n"));
-    Command::new("install").arg(source).arg(scratch.dir("remote-bin").join(name)).run().ok();
+    scratch.install(format!("remote-bin/{name}"), format!("#!/bin/sh\n{body}\n"));
 }
 
 fn with_remote_bin(scratch: &Scratch) -> Sshd {

@@ -4,7 +4,8 @@ use std::process::Stdio;
 
 #[cfg(target_os = "linux")]
 use crate::site::Job;
-use crate::site::{Site, signal};
+use crate::site::Site;
+use crate::support::process::signal;
 use crate::support::{HEADROOM, Run, eventually};
 
 #[test]

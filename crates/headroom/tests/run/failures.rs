@@ -17,8 +17,7 @@ pub fn path_with_gpus(site: &Site, gpus: &[(&str, u64)]) -> OsString {
     let next = site.scratch.write("gpus.next", gpus.iter().enumerate().map(row).collect::<String>());
     fs::rename(next, site.scratch.join("gpus")).unwrap();
     if !site.scratch.join("tools").exists() {
-        site.scratch.write("source", format!("#!/bin/sh\ncat '{}'\n", site.scratch.join("gpus").display()));
-        site.scratch.command("install").args(["-D", "source", "tools/nvidia-smi"]).run().ok();
+        site.scratch.install("tools/nvidia-smi", format!("#!/bin/sh\ncat '{}'\n", site.scratch.join("gpus").display()));
     }
     std::env::join_paths([site.scratch.join("tools"), "/usr/bin".into(), "/bin".into()]).unwrap()
 }

@@ -6,9 +6,10 @@ use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::path::Path;
 use std::process::Command;
 
-use crate::site::{Job, Site, signal};
+use crate::site::{Job, Site};
 use crate::space::{exactly_three_run_at_once, written_bytes_are_not_charged_twice};
 use crate::sshd::Sshd;
+use crate::support::process::signal;
 use crate::support::{HEADROOM, Run, USER, eventually};
 
 /// Configures the worker `far`, whose workspace is the site, and returns what starts `headroom WORDS` for it.

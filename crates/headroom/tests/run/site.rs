@@ -186,8 +186,3 @@ impl Drop for Job {
         let _ = self.wrapper.wait();
     }
 }
-
-/// Sends a signal, by name, to a process that the test started.
-pub fn signal(name: &str, pid: u32) {
-    Command::new("sh").args(["-c", &format!("kill -{name} {pid}")]).run().ok();
-}

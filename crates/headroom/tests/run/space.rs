@@ -5,8 +5,9 @@ use std::os::unix::process::CommandExt;
 use std::path::Path;
 use std::process::Command;
 
-use crate::site::{Job, Site, signal};
+use crate::site::{Job, Site};
 use crate::support::mounts::Mount;
+use crate::support::process::signal;
 use crate::support::{HEADROOM, Run, USER, eventually, need};
 
 /// `headroom run` for the Nth job, which needs so many MiB in a directory.

@@ -9,7 +9,8 @@ use std::os::unix::process::ExitStatusExt;
 
 #[cfg(target_os = "linux")]
 use crate::site::Job;
-use crate::site::{Site, signal};
+use crate::site::Site;
+use crate::support::process::signal;
 use crate::support::{HEADROOM, Run, Scratch, eventually};
 
 #[test]
@@ -91,8 +92,8 @@ fn on_a_terminal_the_job_reads_it_is_suspended_and_is_interrupted_once() {
         r#"n=0; trap 'n=$((n + 1))' INT; [ -t 0 ] && [ -t 1 ] && echo "<ready>"
         read -r line; echo "<read $line>"; until [ $n != 0 ]; do sleep 0.05; done; sleep 0.5; echo "<interrupts $n>"; exit 7"#,
     );
-    let mut shell = scratch.command("script");
-    shell.args(["-qec", "bash --norc -i", "/dev/null"]).stdin(Stdio::piped()).stdout(Stdio::piped());
+    let mut shell = scratch.terminal("bash --norc -i");
+    shell.stdin(Stdio::piped()).stdout(Stdio::piped());
     let mut shell = shell.spawn().unwrap();
     let (mut keys, mut screen) = (shell.stdin.take().unwrap(), shell.stdout.take().unwrap());
     let mut converse = |typed: &str, expected: &str| {
@@ -126,8 +127,7 @@ fn an_interrupt_just_before_the_job_exists_is_not_lost() {
     let scratch = Scratch::new();
     // The standard library makes a socket pair just before it forks the job.
     let delayed = "strace -o trace -e trace=socketpair -e inject=socketpair:delay_enter=2s";
-    let mut terminal = scratch.command("script");
-    terminal.args(["-qec", &format!("exec {delayed} {HEADROOM} run -- sleep 10"), "/dev/null"]);
+    let mut terminal = scratch.terminal(&format!("exec {delayed} {HEADROOM} run -- sleep 10"));
     let mut terminal = terminal.stdin(Stdio::piped()).stdout(Stdio::null()).spawn().unwrap();
     let mut keys = terminal.stdin.take().unwrap();
     let trace = || std::fs::read_to_string(scratch.join("trace")).unwrap_or_default();

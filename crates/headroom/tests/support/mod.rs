@@ -6,8 +6,10 @@
 pub mod clock;
 #[cfg(target_os = "linux")]
 pub mod guest;
+pub mod litai;
 #[cfg(target_os = "linux")]
 pub mod mounts;
+pub mod process;
 
 use std::io::Write;
 use std::path::{Path, PathBuf};
@@ -61,6 +63,14 @@ impl Scratch {
         path
     }
 
+    /// Writes a script that any user may run, making its parents.
+    pub fn install(&self, name: impl AsRef<Path>, script: impl AsRef<[u8]>) -> PathBuf {
+        let (source, path) = (self.write("script-source", script), self.join(name));
+        std::fs::create_dir_all(path.parent().unwrap()).unwrap();
+        install(&source, &path);
+        path
+    }
+
     /// `program`, run in this directory with this home and ledger, and an empty configuration.
     pub fn command(&self, program: impl AsRef<std::ffi::OsStr>) -> Command {
         let mut command = Command::new(program);
@@ -79,13 +89,19 @@ impl Scratch {
         self.command(HEADROOM)
     }
 
+    /// The shell command `line`, on a terminal of its own. It needs `script` from util-linux.
+    pub fn terminal(&self, line: &str) -> Command {
+        let mut command = self.command("script");
+        command.args(["-qec", line, "/dev/null"]);
+        command
+    }
+
     /// A copy of the binary that any user may run: the build directory may be private.
     pub fn public_headroom(&self) -> PathBuf {
         let copy = self.join("bin/headroom");
         if !copy.exists() {
             self.dir("bin");
-            // A copy made by this process could be open for writing in a sibling's fork, and then fail to start.
-            Command::new("install").arg(HEADROOM).arg(&copy).run().ok();
+            install(Path::new(HEADROOM), &copy);
         }
         copy
     }
@@ -98,6 +114,11 @@ impl Scratch {
         command.uid(id).gid(id);
         command
     }
+}
+
+/// A program written by this process could be open for writing in a sibling's fork, and then fail to start.
+fn install(source: &Path, program: &Path) {
+    Command::new("install").arg(source).arg(program).run().ok();
 }
 
 /// A finished command.
@@ -205,4 +226,12 @@ pub fn eventually(what: &str, mut condition: impl FnMut() -> bool) {
 /// `TARGET=AMOUNT`, for `--need`.
 pub fn need(target: impl AsRef<Path>, amount: &str) -> String {
     format!("{}={amount}", target.as_ref().display())
+}
+
+/// The names in a directory, sorted.
+pub fn names_in(directory: &Path) -> Vec<String> {
+    let entries = std::fs::read_dir(directory).unwrap();
+    let mut names: Vec<String> = entries.map(|entry| entry.unwrap().file_name().to_string_lossy().into()).collect();
+    names.sort();
+    names
 }

@@ -6,8 +6,8 @@ use serde_json::{Value, json};
 use worker_headroom_core::Identity;
 
 use super::PIPELINE;
-use crate::site::{Site, column, names_in};
-use crate::support::Run;
+use crate::site::{Site, column};
+use crate::support::{Run, names_in};
 
 fn assert_untouched(site: &Site, targets: &[&str]) {
     assert_eq!(site.left(), targets);

@@ -8,9 +8,9 @@ use std::os::unix::fs::{PermissionsExt, symlink};
 use serde_json::json;
 
 use super::{PIPELINE, Resident};
-use crate::site::{MIB, Site, assert_about, column, names_in};
+use crate::site::{MIB, Site, assert_about, column};
 use crate::support::mounts::Mount;
-use crate::support::{Run, USER};
+use crate::support::{Run, USER, names_in};
 
 #[test]
 #[ignore = "system test"]

@@ -12,13 +12,13 @@ mod unscanned;
 mod users;
 mod uses;
 
-use std::io::{BufRead, BufReader};
 use std::path::Path;
-use std::process::{Child, Command, Stdio};
+use std::process::Command;
 
 use crate::site::Site;
 use crate::support::Run;
 use crate::support::mounts::Mount;
+use crate::support::process::Resident;
 
 impl Site {
     /// A site whose `work` is a tmpfs.
@@ -60,29 +60,10 @@ impl Site {
 pub const PIPELINE: &str = r#"h() { ${WRAP:-} "$HEADROOM" cleanup "$@"; }
     h plan --json | h authorize --plan - --yes | h apply --json --authorization -"#;
 
-/// A process that lives until it is dropped.
-pub struct Resident(pub Child);
-
 impl Resident {
-    /// Starts `command`, and waits for its first line. It must then wait for the end of its input.
-    pub fn start(command: &mut Command) -> Self {
-        let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
-        let mut line = String::new();
-        BufReader::new(child.stdout.as_mut().unwrap()).read_line(&mut line).unwrap();
-        assert!(!line.is_empty(), "{command:?} ended early");
-        Self(child)
-    }
-
     /// A shell that has run `setup`, with `path` as `$1`.
     pub fn after(site: &Site, setup: &str, path: &Path) -> Self {
         Self::start(site.shell(&format!("{setup}; echo; read -r")).arg("-").arg(path))
-    }
-}
-
-impl Drop for Resident {
-    fn drop(&mut self) {
-        drop(self.0.stdin.take());
-        let _ = self.0.wait();
     }
 }
 

@@ -8,6 +8,7 @@ use serde_json::{Value, json};
 
 use super::PIPELINE;
 use crate::site::{Site, column};
+use crate::support::litai::example;
 use crate::support::{Ran, Run, eventually};
 
 /// Two targets, and a tool that is this shell script with the target as `$0`.
@@ -124,11 +125,9 @@ fn an_interrupt_stops_the_tool_and_keeps_the_receipts() {
 #[ignore = "system test"]
 fn litais_files_and_spelling_work_end_to_end() {
     let site = Site::on_tmpfs("size=8m");
-    let example = |name: &str| {
-        fs::read_to_string(format!("{}/../core/tests/examples/{name}", env!("CARGO_MANIFEST_DIR"))).unwrap()
-    };
-    site.scratch.write("workers.json", example("workers.json"));
-    site.scratch.write("health.json", example("health-full.json").replace("/srv/ci", site.work().to_str().unwrap()));
+    site.scratch.write("workers.json", example("workers").to_string());
+    site.scratch
+        .write("health.json", example("health-full").to_string().replace("/srv/ci", site.work().to_str().unwrap()));
     site.scratch.write("work/workspace/jobs/job-41/.done", "");
     site.scratch.write("work/workspace/jobs/job-41/data", [0; 4096]);
     let litai = |words: &str| {
@@ -138,7 +137,10 @@ fn litais_files_and_spelling_work_end_to_end() {
     };
 
     // It parses, and is then refused for what it says.
-    litai("apply --authorization -").run_with(example("authorization.json")).exits(3).says("another capacity policy");
+    litai("apply --authorization -")
+        .run_with(example("authorization").to_string())
+        .exits(3)
+        .says("another capacity policy");
     let plan = litai("plan").run().ok().stdout;
     let approval = site.headroom("worker cleanup authorize --plan - --yes").run_with(plan).ok().stdout;
     let outcome = litai("apply --authorization -").run_with(approval).ok().result();

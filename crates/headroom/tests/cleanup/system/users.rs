@@ -5,8 +5,8 @@ use std::os::unix::fs::{PermissionsExt, chown};
 use std::process::Command;
 
 use super::{PIPELINE, Resident};
-use crate::site::{Site, column, names_in};
-use crate::support::{Run, USER};
+use crate::site::{Site, column};
+use crate::support::{Run, USER, names_in};
 
 #[test]
 #[ignore = "system test"]
