@@ -195,7 +195,7 @@ fn gpu_jobs_are_spread_over_the_gpus_that_have_room() {
     let uuid = |n: u8| format!("GPU-{n}1111111-2222-3333-4444-555555555555");
     let gpu_job = || {
         let mut command = site.scratch.headroom();
-        command.env("PATH", crate::failures::path_with_gpus(&site, &[(&uuid(0), 81_079), (&uuid(1), 81_079)]));
+        command.env("PATH", crate::devices::path_with_gpus(&site, &[(&uuid(0), 81_079), (&uuid(1), 81_079)]));
         command.env_remove("CUDA_VISIBLE_DEVICES").args(["run", "--need-gpu-memory=50G"]);
         command
     };

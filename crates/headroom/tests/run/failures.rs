@@ -1,38 +1,13 @@
 //! Polls, the recheck after a failure, and retries.
 
-use std::ffi::OsString;
 use std::fs;
-use std::io::{BufRead, BufReader};
 use std::path::PathBuf;
 
+use crate::devices::{btrfs, path_with_gpus};
 use crate::site::{Job, Site};
-use crate::support::mounts::Mount;
 use crate::support::{Run, eventually};
 
 const GPU: &str = "GPU-01111111-2222-3333-4444-555555555555";
-
-/// A `PATH` whose `nvidia-smi` reports these GPUs, each with so many MiB free.
-pub fn path_with_gpus(site: &Site, gpus: &[(&str, u64)]) -> OsString {
-    let row = |(index, (uuid, free)): (usize, &(&str, u64))| format!("{index}, {uuid}, 81559, {free}, 0\n");
-    let next = site.scratch.write("gpus.next", gpus.iter().enumerate().map(row).collect::<String>());
-    fs::rename(next, site.scratch.join("gpus")).unwrap();
-    if !site.scratch.join("tools").exists() {
-        site.scratch.install("tools/nvidia-smi", format!("#!/bin/sh\ncat '{}'\n", site.scratch.join("gpus").display()));
-    }
-    std::env::join_paths([site.scratch.join("tools"), "/usr/bin".into(), "/bin".into()]).unwrap()
-}
-
-/// A new btrfs filesystem at `disk`.
-pub fn btrfs(site: &Site, size: &str) -> Mount {
-    site.scratch.command("sh").args(["-c", "truncate -s $0 image && mkfs.btrfs -q image", size]).run().ok();
-    Mount::new(&site.scratch.dir("disk"), &["-o", "loop", site.scratch.join("image").to_str().unwrap()])
-}
-
-/// Reads the wrapper's stderr up to the first line that holds `text`.
-pub fn await_words(job: &mut Job, text: &str) {
-    let mut lines = BufReader::new(job.wrapper.stderr.as_mut().unwrap()).lines();
-    assert!(lines.any(|line| line.unwrap().contains(text)), "the wrapper never said {text:?}");
-}
 
 #[test]
 fn an_ordinary_failure_is_not_blamed_on_the_worker_or_retried() {
@@ -52,7 +27,7 @@ fn gpu_memory_that_a_poll_saw_run_out_explains_a_failure() {
     run.env("PATH", path_with_gpus(&site, &[(GPU, 81_079)])).env_remove("CUDA_VISIBLE_DEVICES");
     let mut job = Job::start(run.args(["run", "--need-gpu-memory=20G", "--poll-seconds=1", "--report=report.json"]));
     path_with_gpus(&site, &[(GPU, 2047)]);
-    await_words(&mut job, "poll:");
+    job.await_words("poll:");
     path_with_gpus(&site, &[(GPU, 81_079)]);
     job.tell("exit 1");
     job.finish().exits(1).says("ran out of GPU memory");
@@ -63,7 +38,7 @@ fn gpu_memory_that_a_poll_saw_run_out_explains_a_failure() {
 fn json_goes_to_stderr_and_polls_arrive_as_they_happen() {
     let site = Site::on_disk();
     let mut job = Job::start(&mut site.headroom(&["run", "--json", "--worker-health-poll-seconds=1"], 60));
-    await_words(&mut job, r#""command":"run.poll""#);
+    job.await_words(r#""command":"run.poll""#);
     let stderr = job.finish().ok().stderr;
     let report: serde_json::Value = serde_json::from_str(stderr.lines().last().unwrap()).unwrap();
     assert_eq!(report["result"]["worker_health_polls"][0]["decision"], "proceed", "a job is not in its own way");
@@ -74,7 +49,7 @@ fn a_poll_after_the_configuration_changed_is_an_error_and_the_job_continues() {
     let site = Site::on_disk();
     let mut job = Job::start(&mut site.headroom(&["run", "--poll-seconds=1", "--report=report.json"], 1));
     site.scratch.write("empty.toml", "broken");
-    await_words(&mut job, "changed while in use");
+    job.await_words("changed while in use");
     job.finish().ok();
     let poll = site.report()["worker_health_polls"].as_array().unwrap().last().cloned().unwrap();
     assert_eq!(poll["schema"], "literate-ai/worker-health-poll-error@1");
@@ -99,7 +74,7 @@ fn a_full_disk_is_reported_at_once_and_the_job_is_left_running() {
     let site = Site::on_tmpfs();
     let mut job = Job::start(&mut site.headroom(&["run", "--poll-seconds=1", "--report=report.json"], 10));
     job.write(&site.root.join("filler"), 100);
-    await_words(&mut job, "New work is held");
+    job.await_words("New work is held");
     site.headroom(&["run"], 1).args(["--", "true"]).run().exits(75);
     assert_eq!(job.obey("rm work/filler; echo alive"), "alive");
     job.finish().ok();
@@ -142,7 +117,7 @@ fn a_job_that_ran_out_is_run_again_once_there_is_room() {
     let site = Site::on_tmpfs();
     let mut job = Job::start(&mut site.headroom(&["run", "--retries=1", "--wait=1m"], 10));
     job.tell("cat /dev/zero >work/filler || exit");
-    await_words(&mut job, "waiting up to");
+    job.await_words("waiting up to");
     fs::remove_file(site.root.join("filler")).unwrap();
     assert!(job.is_admitted());
     job.finish().ok();

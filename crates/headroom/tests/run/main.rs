@@ -23,6 +23,10 @@ mod transparency;
 #[cfg(target_os = "linux")]
 mod credit;
 #[cfg(target_os = "linux")]
+mod deprived;
+#[cfg(target_os = "linux")]
+mod devices;
+#[cfg(target_os = "linux")]
 mod failures;
 #[cfg(target_os = "linux")]
 mod remote;
@@ -30,5 +34,7 @@ mod remote;
 mod space;
 #[cfg(target_os = "linux")]
 mod spared;
+#[cfg(target_os = "linux")]
+mod tenure;
 #[cfg(target_os = "linux")]
 mod views;

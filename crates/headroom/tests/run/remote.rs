@@ -91,7 +91,7 @@ fn a_litai_command_worker_is_checked_and_its_dispatcher_runs_here() {
     let mut job = Job::start(&mut far(&["build", "--report=report.json", "--poll-seconds=1", "--verbose"], 60));
     assert_eq!(job.obey("pwd"), site.scratch.path().to_str().unwrap());
     assert!(site.leases().is_empty());
-    crate::failures::await_words(&mut job, "poll:");
+    job.await_words("poll:");
     job.finish().ok();
     let report = site.report();
     assert!(report["reservation"]["reserved"] == false && report["reservation"]["note"].is_string());

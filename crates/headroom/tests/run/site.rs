@@ -110,6 +110,12 @@ impl Site {
         Job::start(&mut self.headroom(&["run"], units))
     }
 
+    /// A running job of an ordinary user. Needs root.
+    #[cfg(unix)]
+    pub fn job_as(&self, user: u32, directory: &Path, units: u64) -> Job {
+        Job::start(self.scratch.headroom_as(user).arg("run").args(self.needs(directory, units)))
+    }
+
     /// A job that will wait for so many units.
     pub fn waiter(&self, units: u64) -> Job {
         Job::launch(&mut self.headroom(&["run", "--wait=2m"], units))
@@ -150,6 +156,12 @@ impl Job {
         let mut line = String::new();
         self.output.read_line(&mut line).unwrap();
         line.trim_end().to_owned()
+    }
+
+    /// Reads the wrapper's stderr up to the first line that holds `text`.
+    pub fn await_words(&mut self, text: &str) {
+        let mut lines = BufReader::new(self.wrapper.stderr.as_mut().unwrap()).lines();
+        assert!(lines.any(|line| line.unwrap().contains(text)), "the wrapper never said {text:?}");
     }
 
     pub fn tell(&mut self, script: &str) {

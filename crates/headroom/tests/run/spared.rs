@@ -1,4 +1,4 @@
-//! Which directories a job keeps from cleanup.
+//! Which directories a job keeps from cleanup, and cleanup from a job.
 
 use std::fs;
 
@@ -77,4 +77,45 @@ fn a_job_in_another_container_keeps_the_target_that_holds_its_volume() {
     job.finish().ok();
     cleanup(&["apply", "--authorization=-"]).run_with(authorization).ok();
     assert!(!site.root.join("jobs/old").exists());
+}
+
+#[test]
+#[ignore = "system test"]
+fn no_job_starts_where_cleanup_is_removing_and_cleanup_spares_a_jobs_directory() {
+    let site = Site::on_tmpfs();
+    let target = site.dir("jobs/old");
+    let inside = site.dir("jobs/old/inside");
+    fs::write(target.join(".done"), "").unwrap();
+    let (root, gate) = (site.root.display(), site.scratch.join("gate"));
+    let tool = format!(r#"['sh', '-c', 'cat {} >/dev/null; rm -r "$0"', '{{target}}']"#, gate.display());
+    let rules = format!(
+        "path = '{root}/jobs'\nactive = ['.running']\ncompleted = ['.done']\nrecovery = 'none'\ncommand = {tool}"
+    );
+    site.scratch.write(
+        "cleanup.toml",
+        format!("[defaults.roles.workspace]\npath = '{root}'\n[defaults.cleanup.jobs]\n{rules}"),
+    );
+    let cleanup = |words: &[&str]| {
+        let mut command = site.scratch.headroom();
+        command.env("HEADROOM_CONFIG", site.scratch.join("cleanup.toml")).arg("cleanup").args(words);
+        command
+    };
+    let job = Job::start(&mut site.headroom_in(&["run"], &inside, 1));
+    cleanup(&["plan", "--json"]).run().says("reserved");
+    job.finish().ok();
+
+    let plan = cleanup(&["plan", "--json"]).run().ok().stdout;
+    site.scratch.write("yes.json", cleanup(&["authorize", "--plan=-", "--yes"]).run_with(plan).ok().stdout);
+    site.scratch.command("mkfifo").arg(&gate).run().ok();
+    std::thread::scope(|scope| {
+        let applied = scope.spawn(|| cleanup(&["apply", "--authorization=yes.json"]).run());
+        let tool_is_running = fs::File::create(&gate).unwrap();
+        let held = site.headroom_in(&["run"], &inside, 1).args(["--", "true"]).run();
+        let beside = site.headroom(&["run"], 1).args(["--", "true"]).run();
+        drop(tool_is_running);
+        held.exits(75).says("cleanup is removing");
+        beside.ok();
+        applied.join().unwrap().ok();
+    });
+    assert!(!target.exists() && site.ledger_files().is_empty());
 }

@@ -4,7 +4,7 @@ use std::fs;
 use std::os::unix::fs::PermissionsExt;
 
 use crate::site::{Job, Site};
-use crate::support::{HEADROOM, Run, USER};
+use crate::support::{Run, USER};
 
 /// The output of `script`, run in a mount namespace of its own. `$0` is `headroom`.
 fn in_container(site: &Site, script: &str, arguments: &[String]) -> String {
@@ -72,26 +72,6 @@ fn reservations_that_cannot_be_read_admit_no_demand() {
     fs::set_permissions(site.scratch.join("leases"), PermissionsExt::from_mode(0o700)).unwrap();
     check(&site.needs(&site.dir("own"), 50)).exits(2).says("HEADROOM_LEASE_DIR");
     check(&[site.root.display().to_string()]).ok().says("reservations could not be read");
-}
-
-#[test]
-#[ignore = "system test"]
-fn a_ledger_on_a_hung_mount_is_unusable_by_the_deadline() {
-    let site = Site::on_tmpfs();
-    let point = site.scratch.dir("hung");
-    // A FUSE mount whose server never reads a request.
-    let mut server = Job::start(&mut site.scratch.command("env"));
-    let mount = "exec 5<>/dev/fuse; mount -i -t fuse -o fd=5,rootmode=40000,user_id=0,group_id=0 hung hung";
-    assert_eq!(server.obey(&format!("{mount} || echo failed")), "");
-    let bounded = |words: &[&str]| {
-        let mut command = site.scratch.command("timeout");
-        command.args(["--signal=KILL", "20", HEADROOM]).args(words).env("HEADROOM_LEASE_DIR", &point).run()
-    };
-    let check = bounded(&["check", "--json", "--timeout=2s", &site.root.display().to_string()]);
-    let run = bounded(&["run", "--", "true"]);
-    server.obey("exec 5>&-; umount --lazy --no-canonicalize hung");
-    assert_eq!(check.ok().result()["ledger"], "timed-out");
-    run.exits(125).says("HEADROOM_LEASE_DIR");
 }
 
 #[test]
