@@ -4,6 +4,7 @@ mod classifier;
 mod identities;
 mod litai_files;
 mod properties;
+mod released;
 mod schemas;
 mod settings;
 mod strict_json;
