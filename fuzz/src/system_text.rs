@@ -14,6 +14,9 @@ pub fn linux(input: &[u8]) {
     if let Some(line) = mount_text::MountLine::parse(input) {
         mount_text::unescape(line.mount_point);
         assert!(mount_text::upper_directory(line.options).is_none_or(|path| path.starts_with(b"/")));
+        let layers = mount_text::overlay_directories(line.options);
+        assert!(layers.iter().all(|path| path.starts_with(b"/")));
+        assert!(mount_text::upper_directory(line.options).is_none_or(|upper| layers.contains(&upper)));
     }
     Account::from_ids(first);
     Account::from_files(first, rest, rest);
