@@ -86,3 +86,49 @@ fn another_users_file_is_refused() {
     std::os::unix::fs::chown(&state, Some(crate::support::USER), None).unwrap();
     refuses(&scratch, &state, "another user");
 }
+
+/// Stops an update once it has staged its file, calls `meddle`, and lets it go on.
+#[cfg(target_os = "linux")]
+fn update_during(scratch: &Scratch, state: &Path, meddle: impl FnOnce()) -> crate::support::Ran {
+    let check = holding(scratch, state);
+    let mut traced = scratch.command("strace");
+    traced.args(["-f", "-o", "trace", "-e", "trace=fsync", "-e", "inject=fsync:signal=STOP:when=1"]);
+    traced.arg(check.get_program()).args(check.get_args());
+    let stopped = || {
+        let trace = fs::read_to_string(scratch.join("trace")).ok()?;
+        trace.lines().find(|line| line.contains("stopped by SIGSTOP"))?.split(' ').next()?.parse().ok()
+    };
+    std::thread::scope(|scope| {
+        let update = scope.spawn(|| traced.run());
+        crate::support::eventually("the update is staged", || stopped().is_some());
+        meddle();
+        crate::support::process::signal("CONT", stopped().unwrap());
+        update.join().unwrap()
+    })
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+#[ignore = "system test"]
+fn a_file_lock_or_directory_that_changes_during_an_update_refuses_it() {
+    for (script, is_refused) in [
+        ("touch state/unrelated", false),
+        ("cp -p state/alerts.json copy; mv copy state/alerts.json", true),
+        ("echo >>state/alerts.json", true),
+        ("cp -p state/.alerts.json.lock copy; mv copy state/.alerts.json.lock", true),
+        ("mv state old; cp -a old state; rm state/.*.tmp", true),
+    ] {
+        let scratch = Scratch::new();
+        let state = state_path(&scratch);
+        holding(&scratch, &state).run().exits(1);
+        let mut left = Vec::new();
+        let ran = update_during(&scratch, &state, || {
+            scratch.command("sh").args(["-ec", script]).run().ok();
+            left = fs::read(&state).unwrap();
+        });
+        assert_eq!(ran.code, Some(if is_refused { 3 } else { 1 }), "{script}: {ran:?}");
+        assert_eq!(ran.says("HOLD").stderr.contains("something else changed it"), is_refused, "{script}");
+        assert_eq!(fs::read(&state).unwrap() == left, is_refused, "{script}");
+        assert!(names_in(state.parent().unwrap()).iter().all(|name| !name.ends_with(".tmp")), "{script}");
+    }
+}
