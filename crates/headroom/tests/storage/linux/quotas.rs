@@ -52,6 +52,18 @@ fn users_and_groups(lab: &Lab) {
     lab.sh("umount bound");
 }
 
+/// `ESRCH` is what the kernel says once quotas are off, but it has just said that they are enforced.
+fn a_failed_query_is_not_the_absence_of_a_quota(lab: &Lab) {
+    let failing = format!(
+        "strace -f -o trace -e trace=quotactl_fd -e inject=quotactl_fd:error=ESRCH:when=2+ \
+         setpriv --reuid {USER} --regid {USER} --clear-groups"
+    );
+    Report::of(lab.headroom_under(&failing), "--need fs/d=9M --require-quota").unread_quota("unavailable").exits(2);
+    let trace = lab.sh("cat trace");
+    let failed: Vec<_> = trace.lines().filter(|line| line.contains("INJECTED")).collect();
+    assert!(!failed.is_empty() && failed.iter().all(|line| line.contains("Q_GETQUOTA")), "{trace}");
+}
+
 fn projects(lab: &Lab) {
     const ID: u32 = 1002;
     lab.sh("setquota -u 1002 0 900000 0 0 /dev/vda");
@@ -111,6 +123,7 @@ fn ext4_quotas() {
     guest::run(|| {
         let lab = enforcing(Format::Ext4);
         users_and_groups(&lab);
+        a_failed_query_is_not_the_absence_of_a_quota(&lab);
         projects(&lab);
         root(&lab, Format::Ext4);
         // Unlike on XFS, the limit that `root` put on id 0 is nobody's default.
@@ -133,6 +146,7 @@ fn xfs_quotas() {
     guest::run(|| {
         let lab = enforcing(Format::Xfs);
         users_and_groups(&lab);
+        a_failed_query_is_not_the_absence_of_a_quota(&lab);
         projects(&lab);
         root(&lab, Format::Xfs);
         // The limit that `root` put on id 0 is the default of a user who has no record yet.
