@@ -1,4 +1,4 @@
-//! `hook slurm` with a real slurmctld and slurmd.
+//! `hook slurm`, with a real slurmctld and slurmd in the system tests.
 
 use std::fs::{self, Permissions};
 use std::os::unix::fs::PermissionsExt;
@@ -131,4 +131,16 @@ fn only_a_sick_or_lastingly_unknown_node_is_drained() {
     cluster.update(&["State=DRAIN", "Reason=mine now"]);
     cluster.hook("count", FITS);
     assert_eq!(cluster.node(), "idle+drain|mine now");
+}
+
+#[test]
+fn a_sick_node_is_news_once() {
+    let scratch = Scratch::new();
+    let scontrol = scratch.install("scontrol", "#!/bin/sh\nprintf 'NodeName=n1\\n State=IDLE\\n'\n");
+    let mut hook = scratch.headroom();
+    hook.args(["hook", "slurm", "--node=n1", "--state=count", "--scontrol"]).arg(scontrol).args(SICK);
+    hook.arg("--alert-state").arg(scratch.path().canonicalize().unwrap().join("alerts.json"));
+    hook.run().ok().says("is drained").says("bytes: critical (initial");
+    hook.run().ok().says("is drained").omits("(initial").says("No new transitions");
+    assert_eq!(hook.arg("--json").run().ok().result()["events"], serde_json::json!([]));
 }

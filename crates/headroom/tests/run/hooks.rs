@@ -71,6 +71,60 @@ fn a_need_is_capped_and_a_second_start_replaces_the_first() {
     );
 }
 
+/// What the one lease holds of a role, in `bytes` or `inodes`.
+fn leased(site: &Site, role: &str, unit: &str) -> Option<u64> {
+    let [lease] = &site.leases()[..] else { panic!("there is not exactly one lease") };
+    lease["needs"].as_array().unwrap().iter().find(|need| need["role"] == role)?[unit].as_u64()
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn inodes_memory_and_gpu_memory_have_caps_of_their_own() {
+    let site = runner();
+    let caps = "max_need_inodes = 50, max_need_memory = '2M', max_need_gpu_memory = '3G', wait";
+    site.scratch.write("ci.toml", fs::read_to_string(site.scratch.join("ci.toml")).unwrap().replace("wait", caps));
+    let path = crate::devices::path_with_gpus(&site, &[("GPU-01111111-2222-3333-4444-555555555555", 81_079)]);
+    for (need, warnings, expected) in [
+        ("workspace.inodes=40 memory=1M gpu-memory=2G", 0, [40, 1 << 20, 2 << 30]),
+        ("workspace.inodes=60 memory=4M gpu-memory=4G", 3, [50, 2 << 20, 3 << 30]),
+    ] {
+        let mut start = hook(&site, "github", "start", "1", need);
+        let ran = start.env("PATH", &path).env_remove("CUDA_VISIBLE_DEVICES").run().ok();
+        assert_eq!(ran.stdout.matches("caps that").count(), warnings, "{ran:?}");
+        let held = [("workspace", "inodes"), ("memory", "bytes"), ("gpu-memory", "bytes")];
+        assert_eq!(held.map(|(role, unit)| leased(&site, role, unit)), expected.map(Some));
+    }
+}
+
+#[test]
+fn a_unit_may_follow_a_space_and_a_decimal_comma_is_refused() {
+    let site = runner();
+    let start = |need| hook(&site, "github", "start", "1", need).run();
+    start("1,5G").exits(3).says("a comma in a number");
+    assert!(site.leases().is_empty());
+    start("20 MB").ok();
+    assert_eq!(leased(&site, "workspace", "bytes"), Some(20_000_000));
+    start("workspace=20 M memory=1M").ok();
+    assert_eq!(
+        [leased(&site, "workspace", "bytes"), leased(&site, "memory", "bytes")],
+        [Some(20 << 20), Some(1 << 20)]
+    );
+    // These may be more than the machine has, but a hold is no refusal.
+    for need in ["20 GB", "workspace=20 M memory=1G"] {
+        let ran = start(need);
+        assert!(matches!(ran.code, Some(0 | 75)), "{ran:?}");
+    }
+}
+
+#[test]
+fn a_hold_is_news_once() {
+    let site = runner();
+    let state = site.scratch.path().canonicalize().unwrap().join("state.json");
+    let start = || hook(&site, "github", "start", "1", "").arg("--reserve=900P").arg("--alert-state").arg(&state).run();
+    start().exits(75).says("workspace bytes: critical (initial");
+    start().exits(75).omits("(initial").says("No new transitions");
+}
+
 #[test]
 fn a_bad_need_is_refused_without_being_repeated() {
     let site = runner();
