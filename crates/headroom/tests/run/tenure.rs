@@ -1,6 +1,7 @@
 //! A reservation lasts as long as its job, whatever becomes of its entry and its wrapper.
 
 use std::fs;
+use std::os::unix::process::CommandExt;
 
 use crate::site::{Job, Site};
 use crate::support::{HEADROOM, Run, USER, eventually};
@@ -44,4 +45,40 @@ fn reservations_cross_process_namespaces() {
     assert_eq!(site.leases().len(), 2);
     container.finish();
     eventually("both lapse with the container", || site.leases().is_empty());
+}
+
+#[test]
+#[ignore = "system test"]
+fn a_process_that_hidepid_hides_keeps_its_reservation() {
+    let site = Site::on_tmpfs();
+    let stranger = |pid: u32| {
+        let script = format!(
+            r#"mount -t proc -o hidepid=2 proc /proc &&
+            exec setpriv --reuid {0} --regid {0} --clear-groups sh -c '[ ! -e /proc/{pid} ] && exec "$@"' - "$@""#,
+            USER + 1
+        );
+        let mut shell = site.scratch.command("unshare");
+        shell.args(["--mount", "sh", "-c", &script, "-"]).arg(site.scratch.public_headroom());
+        shell.arg("run").args(site.needs(&site.root, 60)).args(["--", "true"]).run()
+    };
+
+    let mut job = site.job_as(USER, &site.root, 60);
+    stranger(job.pid).exits(75);
+    // Without the job's lock, only the wrapper's tells a hidden process from one that has ended.
+    job.tell("exec bash -c 'exec 137>&-; echo closed; read -r; true'");
+    assert_eq!(job.line(), "closed");
+    stranger(job.pid).exits(75);
+    job.finish().ok();
+
+    let mut orphan = site.job_as(USER, &site.root, 60);
+    orphan.kill_wrapper();
+    stranger(orphan.pid).exits(75);
+    orphan.finish();
+
+    let shell = Job::start(site.scratch.command("env").uid(USER).gid(USER));
+    let (mut lease, pid) = (site.scratch.headroom_as(USER), shell.pid);
+    lease.args(["lease", "acquire", "--wait=1m", &format!("--pid={pid}")]).args(site.needs(&site.root, 60)).run().ok();
+    stranger(pid).exits(75);
+    shell.finish().ok();
+    eventually("the lease lapses for the stranger too", || stranger(pid).code == Some(0));
 }
