@@ -29,6 +29,16 @@ fn why_is_suggested_for_the_same_worker_and_its_main_role() {
 }
 
 #[test]
+fn a_job_that_is_held_gets_the_same_suggestion() {
+    let scratch = Scratch::new();
+    configure(&scratch, "my fleet.toml");
+    let mut run = scratch.headroom();
+    run.args(["run", "--reserve=100%", "--timeout=60s", "--worker=far-2", "--config=my fleet.toml", "--", "true"]);
+    let held = run.run().exits(75).says("`headroom why --config 'my fleet.toml' --worker far-2 workspace`");
+    paste(&scratch, &Ran { stdout: held.stderr.clone(), ..held }).ok().says("on far-2").says("only-in-workspace");
+}
+
+#[test]
 fn a_worker_that_has_no_name_in_a_configuration_needs_its_flags_again() {
     let scratch = Scratch::new();
     let files = crate::LitaiFiles::new(&scratch);

@@ -24,6 +24,28 @@ fn the_users_file_is_found_and_one_in_the_current_directory_never_is() {
     scratch.headroom().env_remove("HEADROOM_CONFIG").env("XDG_CONFIG_HOME", ".").arg("check").run().exits(1);
 }
 
+#[cfg(target_os = "linux")]
+#[test]
+#[ignore = "system test"]
+fn the_systems_file_is_found_and_the_users_outranks_it() {
+    let scratch = Scratch::new();
+    scratch.dir("etc");
+    let mut check = scratch.command("unshare");
+    check.args(["--mount", "sh", "-c", r#"mount --bind etc /etc && exec "$0" check"#, crate::support::HEADROOM]);
+    check.env_remove("HEADROOM_CONFIG");
+    // Each file outranks those before it, and differs from the last.
+    for (file, content, status) in [
+        ("etc/headroom.toml", "broken", 3),
+        ("etc/headroom/headroom.toml", HOLD, 1),
+        ("home/.config/headroom.toml", PROCEED, 0),
+        ("home/.config/headroom/headroom.toml", HOLD, 1),
+    ] {
+        scratch.write(file, content);
+        let ran = check.run().exits(status);
+        assert_eq!(ran.stderr.contains("the system's headroom.toml"), status == 3, "{ran:?}");
+    }
+}
+
 #[test]
 fn a_bad_file_is_named_by_its_part_and_not_its_path() {
     let scratch = Scratch::new();

@@ -51,6 +51,22 @@ fn parallel_is_reached_and_never_passed() {
 }
 
 #[test]
+fn leases_are_asked_for_at_once_and_listed_in_order() {
+    let scratch = Scratch::new();
+    // Each waits until the next has answered, so none answers unless all run, and the last answers first.
+    let worker = |n: u8| {
+        let wait = format!("until [ -e $S/answered-{} ]; do sleep .02; done", n + 1);
+        let answer = format!("$H --exchange | {{ dd bs=1 count=1 2>/dev/null; touch $S/answered-{n}; cat; }}");
+        group(&scratch, &format!("w-{n}"), &format!("{wait}; {answer}"))
+    };
+    configure(&scratch, &[1, 2, 3].map(worker).concat());
+    scratch.write("answered-4", "");
+    let mut list = scratch.headroom();
+    let text = list.args(["lease", "list", "--all", "--timeout=60s"]).run().ok().stdout;
+    assert_eq!(text.lines().filter(|line| line.starts_with("w-")).collect::<Vec<_>>(), ["w-1:", "w-2:", "w-3:"]);
+}
+
+#[test]
 fn a_deadline_starts_with_its_workers_turn() {
     let scratch = Scratch::new();
     configure(
