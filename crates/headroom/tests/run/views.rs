@@ -71,7 +71,7 @@ fn reservations_that_cannot_be_read_admit_no_demand() {
     let check = |flags: &[String]| site.scratch.headroom_as(USER).arg("check").args(flags).run();
     fs::set_permissions(site.scratch.join("leases"), PermissionsExt::from_mode(0o700)).unwrap();
     check(&site.needs(&site.dir("own"), 50)).exits(2).says("HEADROOM_LEASE_DIR");
-    check(&[site.root.display().to_string()]).ok().says("reservations could not be read");
+    check(&[site.root.display().to_string()]).ok().says("the reservation ledger is unusable");
 }
 
 #[test]
