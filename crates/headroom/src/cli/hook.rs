@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use worker_headroom_core::units;
+use worker_headroom_core::{Alias, units};
 
 use super::alerts::Alerts;
 use super::lease::Tie;
@@ -13,6 +13,7 @@ use crate::Refusal;
 use crate::ops::check::Checker;
 use crate::ops::ci_hook::{self, DEFAULT_EXPIRY, DEFAULT_WAIT, System};
 use crate::ops::lease::{self, Lease};
+use crate::ops::run;
 use crate::report::console;
 use crate::report::run::hook::Log;
 use crate::report::text::printable;
@@ -97,15 +98,18 @@ fn start(system: System, args: &Ci, log: &Log) -> Result<u8, Refusal> {
     let (worker, capped) = system.with_job_need(configured)?;
     capped.iter().for_each(|capped| log.capped(capped));
     let wait = args.wait.or(worker.hook.wait_ms.map(Duration::from_millis));
+    let store = args.alerts.store();
+    // A history belongs to one job identity, and would otherwise start afresh for every job.
+    let any_job = store.as_ref().map(|_| run::job_identity(&Alias::known("hook"), &worker, &[]));
     let lease = Lease {
         label: system.label()?,
-        job: args.selection.job_identity,
+        job: args.selection.job_identity.or(any_job),
         wait: wait.unwrap_or(DEFAULT_WAIT),
         waits_only_for_jobs: wait.is_none(),
         expires: args.tie.expiry(worker.hook.expires_ms.map(Duration::from_millis), DEFAULT_EXPIRY),
         // A shell whose parent is outside its container says 0.
         pid: args.tie.pid.filter(|&pid| pid != 0),
-        store: args.alerts.store(),
+        store,
     };
     let mut checker = Checker::new(worker);
     // A job that starts again states a new need, and must not wait for its own reservation.

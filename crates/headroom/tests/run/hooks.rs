@@ -120,9 +120,10 @@ fn a_unit_may_follow_a_space_and_a_decimal_comma_is_refused() {
 fn a_hold_is_news_once() {
     let site = runner();
     let state = site.scratch.path().canonicalize().unwrap().join("state.json");
-    let start = || hook(&site, "github", "start", "1", "").arg("--reserve=900P").arg("--alert-state").arg(&state).run();
-    start().exits(75).says("workspace bytes: critical (initial");
-    start().exits(75).omits("(initial").says("No new transitions");
+    let start =
+        |job| hook(&site, "github", "start", job, "").arg("--reserve=900P").arg("--alert-state").arg(&state).run();
+    start("1").exits(75).says("workspace bytes: critical (initial");
+    start("2").exits(75).omits("(initial").says("No new transitions");
 }
 
 #[test]

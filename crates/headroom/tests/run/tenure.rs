@@ -64,11 +64,13 @@ fn a_process_that_hidepid_hides_keeps_its_reservation() {
 
     let mut job = site.job_as(USER, &site.root, 60);
     stranger(job.pid).exits(75);
-    // Without the job's lock, only the wrapper's tells a hidden process from one that has ended.
     job.tell("exec bash -c 'exec 137>&-; echo closed; read -r; true'");
     assert_eq!(job.line(), "closed");
     stranger(job.pid).exits(75);
-    job.finish().ok();
+    job.kill_wrapper();
+    stranger(job.pid).exits(75);
+    job.finish();
+    eventually("its reservation lapses", || site.leases().is_empty());
 
     let mut orphan = site.job_as(USER, &site.root, 60);
     orphan.kill_wrapper();

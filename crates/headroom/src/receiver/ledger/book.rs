@@ -227,10 +227,9 @@ impl Tenure for sys::Entry {
     }
 
     fn fate(&self, process: &Process) -> Fate {
-        // `sudo` gives the job to root. That it started as the entry was written shows that it is still the job.
-        let is_the_job = || job::age(process).is_some_and(|running| running <= age(self.modified) + LAST_NOTE);
+        // `sudo` gives a job to root, and `hidepid` hides it. One that started as the entry was written is still the job.
         match job::fate(process, self.owner) {
-            Fate::Unseen if is_the_job() => Fate::Running,
+            Fate::Unseen if job::may_run_since(process, age(self.modified) + LAST_NOTE) => Fate::Running,
             fate => fate,
         }
     }

@@ -1,5 +1,3 @@
-use std::sync::atomic::Ordering;
-
 use libc::c_int;
 
 /// Handles SIGHUP, SIGINT and SIGTERM, except those that the caller ignores, as `nohup` does.
@@ -19,6 +17,7 @@ pub fn install() {
 /// In a forked child, which must die of the first request whatever its parent does.
 #[cfg(not(target_os = "macos"))]
 pub(in crate::sys) fn forget_deferral() {
+    use std::sync::atomic::Ordering;
     super::DEFERRED.store(false, Ordering::SeqCst);
     super::REQUESTED.store(0, Ordering::SeqCst);
 }

@@ -72,10 +72,12 @@ pub fn fate(process: &Process, owner: u32) -> Fate {
     }
 }
 
-pub fn age(process: &Process) -> Option<Duration> {
-    identify(process.pid).filter(|found| found == process && !found.scope.is_empty())?;
-    let started = Duration::from_millis(process.started.checked_mul(1000)? / rustix::param::clock_ticks_per_second());
-    Some(uptime()?.saturating_sub(started))
+pub fn may_run_since(process: &Process, at_most: Duration) -> bool {
+    let started = Duration::from_millis(process.started.saturating_mul(1000) / rustix::param::clock_ticks_per_second());
+    let is_young = uptime().is_some_and(|uptime| uptime.saturating_sub(started) <= at_most);
+    // One that `hidepid` hides has no start time to compare.
+    let is_it = |found: Process| found == *process || found.scope.is_empty();
+    is_young && scope() == Some(&process.scope) && identify(process.pid).is_some_and(is_it)
 }
 
 pub fn ancestors() -> Vec<u32> {

@@ -14,7 +14,7 @@
 //! | `argument(bytes)` | A command-line argument from the bytes that the controller sent. |
 //! | `identify(pid)` | What tells this process from later ones with its id; `None` if there is none. |
 //! | `fate(&Process, owner)` | Whether it still runs, as seen from here. |
-//! | `age(&Process)` | How long it has run, whoever owns it, if that can be told. |
+//! | `may_run_since(&Process, at_most)` | Whether it started that recently and may still run, whoever owns it. Only Linux can tell. |
 //! | `ancestors()` | The ids of our parent, its parent and so on, as far as they are known. |
 //! | `private_memory(pid)` | At most what the process and its descendants have taken from the system. |
 
@@ -45,8 +45,8 @@ mod windows;
 pub use windows::*;
 
 #[cfg(not(target_os = "linux"))]
-pub fn age(_process: &worker_headroom_core::leases::Process) -> Option<std::time::Duration> {
-    None
+pub fn may_run_since(_process: &worker_headroom_core::leases::Process, _at_most: std::time::Duration) -> bool {
+    false
 }
 
 pub struct Setup<'a> {

@@ -54,7 +54,7 @@ pub use windows::*;
 pub enum Kind {
     Directory,
     Link,
-    #[cfg_attr(windows, expect(dead_code, reason = "a socket there is a reparse point"))]
+    #[cfg_attr(windows, allow(dead_code, reason = "a socket there is a reparse point"))]
     Socket,
     /// Regular files, pipes and devices.
     File,
