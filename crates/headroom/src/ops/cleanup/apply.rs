@@ -52,9 +52,10 @@ pub fn apply(
         }
     };
     let (mut done, all) = (0, targets.iter().map(|target| target.entries).sum());
-    let receipts = targets.iter().map(|target| {
+    let receipts = targets.iter().enumerate().map(|(index, target)| {
         observer.removing(done, all);
-        let receipt = applier.remove(target, &objection, &mut |entries| observer.removing(done + entries, all));
+        let receipt = applier
+            .remove(target, targets.get(index + 1), &objection, &mut |entries| observer.removing(done + entries, all));
         done += target.entries;
         observer.finished(target, &receipt);
         receipt

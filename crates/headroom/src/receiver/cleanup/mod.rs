@@ -2,6 +2,7 @@
 
 mod applier;
 mod breakdown;
+mod examiner;
 mod remover;
 mod roots;
 mod scan;

@@ -14,6 +14,7 @@ use std::sync::{Arc, OnceLock};
 use worker_headroom_core::FileId;
 use worker_headroom_core::cleanup::Obstacle;
 
+use super::examiner::Doomed;
 use super::roots::Root;
 use crate::receiver::walk::{Place, Visitor, Walker};
 use crate::sys::tree::{Dir, Facts, Kind, Listing};
@@ -25,27 +26,26 @@ const PASSES: usize = 8;
 /// against a nearer ancestor.
 const LEVELS_PER_ANCHOR: u64 = 128;
 
-/// A direct child of a root, held open.
-pub struct Doomed<'a> {
-    pub root: &'a Root<'a>,
-    pub name: &'a CStr,
-    pub dir: Dir,
-    pub id: FileId,
-}
-
 /// Returns how many entries were removed, and what kept the rest. `progress` is told the count so far.
 pub fn remove<'a>(
-    target: Doomed<'a>,
+    root: &'a Root<'a>,
+    target: Doomed,
     walker: Walker,
     is_interrupted: &'a (dyn Fn() -> bool + Sync),
     progress: &mut dyn FnMut(u64),
 ) -> (u64, Result<(), Obstacle>) {
-    let mut sweep =
-        Sweep { target, is_interrupted, phase: Phase::Contents, removed: AtomicU64::new(0), halted: OnceLock::new() };
+    let mut sweep = Sweep {
+        root,
+        target,
+        is_interrupted,
+        phase: Phase::Contents,
+        removed: AtomicU64::new(0),
+        halted: OnceLock::new(),
+    };
     let emptied = sweep.empty(walker, progress);
-    let Doomed { root, name, dir, .. } = sweep.target;
+    let Doomed { name, dir, claim: _held_to_the_end, .. } = sweep.target;
     drop(dir);
-    let outcome = emptied.and_then(|()| root.dir.remove_dir(name).map_err(|_| Obstacle::NotRemovable));
+    let outcome = emptied.and_then(|()| root.dir.remove_dir(&name).map_err(|_| Obstacle::NotRemovable));
     (sweep.removed.into_inner() + u64::from(outcome.is_ok()), outcome)
 }
 
@@ -56,7 +56,8 @@ enum Phase {
 }
 
 struct Sweep<'a> {
-    target: Doomed<'a>,
+    root: &'a Root<'a>,
+    target: Doomed,
     is_interrupted: &'a (dyn Fn() -> bool + Sync),
     phase: Phase,
     removed: AtomicU64,
@@ -75,8 +76,7 @@ impl Sweep<'_> {
         self.clear(walker, progress)?;
         // Without the right to remove the target itself, keep its marker for someone who has it.
         // The marker is still there, so this attempt cannot succeed.
-        let Doomed { root, name, .. } = &self.target;
-        let refusal = root.dir.remove_dir(name).err().map(|error| error.kind());
+        let refusal = self.root.dir.remove_dir(&self.target.name).err().map(|error| error.kind());
         if refusal == Some(ErrorKind::PermissionDenied) {
             return Err(Obstacle::NotRemovable);
         }
@@ -111,12 +111,12 @@ impl Sweep<'_> {
 
     /// Whether this phase removes the entry `name` of a directory at `depth`.
     fn takes(&self, depth: u64, name: &CStr) -> bool {
-        depth > 0 || self.target.root.is_completed_marker(name) == (self.phase == Phase::CompletedMarkers)
+        depth > 0 || self.root.is_completed_marker(name) == (self.phase == Phase::CompletedMarkers)
     }
 
     /// What forbids removing a batch that has just been listed.
     fn objection(&self, place: &Place<Anchor>, listing: &Listing) -> Option<Obstacle> {
-        let Doomed { root, name, dir, id } = &self.target;
+        let (root, Doomed { name, dir, id, .. }) = (self.root, &self.target);
         let Ok(markers) = root.markers_of(dir) else {
             return Some(Obstacle::NotRemovable);
         };

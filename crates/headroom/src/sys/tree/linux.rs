@@ -8,7 +8,7 @@ use std::os::fd::{AsFd, AsRawFd, BorrowedFd, OwnedFd};
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 
-use rustix::fs::{self, AtFlags, FileType, Mode, OFlags, RawDir, ResolveFlags, StatxAttributes, StatxFlags};
+use rustix::fs::{self, AtFlags, FileType, Mode, OFlags, RawDir, ResolveFlags, Statx, StatxAttributes, StatxFlags};
 use rustix::io::{Errno, Result};
 use rustix::net::{self, AddressFamily, SocketAddrUnix, SocketFlags, SocketType};
 use worker_headroom_core::FileId;
@@ -19,8 +19,10 @@ use super::{Facts, Listing, Space};
 /// Passing through a directory needs no permission to read it.
 pub(super) const PASS_THROUGH: OFlags = OFlags::PATH;
 
-/// The position that ext4 gives after the last entry. No later one exists, which saves asking again.
-const END_OF_DIRECTORY: u64 = i64::MAX as u64;
+/// The positions that ext4, and btrfs and tmpfs, give after the last entry. Knowing them saves asking again.
+const END_OF_DIRECTORY: [u64; 2] = [i64::MAX as u64, i32::MAX as u64];
+/// So few entries cannot fill the buffer, so the listing ended of its own accord.
+const FEW_ENTRIES: usize = 100;
 
 static OPENAT2_MISSING: AtomicBool = AtomicBool::new(false);
 
@@ -51,7 +53,17 @@ pub(super) fn facts_of(dir: BorrowedFd<'_>, name: &CStr) -> Result<Facts> {
 }
 
 pub(in crate::sys) fn extended_facts(dir: BorrowedFd<'_>, name: &CStr, flags: AtFlags) -> Result<Facts> {
-    let found = fs::statx(dir, name, flags, StatxFlags::BASIC_STATS)?;
+    // Not `fs::statx`: copying its answer out is a fiftieth of a scan's time.
+    let mut answer = MaybeUninit::<Statx>::uninit();
+    let wanted = StatxFlags::BASIC_STATS.bits();
+    // SAFETY: `name` ends in NUL, and `answer` has the layout of `struct statx`, all of which a success writes.
+    let found = unsafe {
+        if libc::syscall(libc::SYS_statx, dir.as_raw_fd(), name.as_ptr(), flags.bits(), wanted, answer.as_mut_ptr()) < 0
+        {
+            return Err(Errno::from_io_error(&io::Error::last_os_error()).unwrap_or(Errno::IO));
+        }
+        answer.assume_init_ref()
+    };
     Ok(Facts {
         id: FileId { device: fs::makedev(found.stx_dev_major, found.stx_dev_minor), inode: found.stx_ino },
         kind: kind_of(FileType::from_raw_mode(found.stx_mode.into())),
@@ -106,18 +118,18 @@ impl<'a> Reader<'a> {
     }
 
     pub fn fill(&mut self, listing: &mut Listing) -> io::Result<bool> {
-        let full = listing.len() + Listing::BATCH;
+        let before = listing.len();
         let mut buffer = [MaybeUninit::uninit(); 32 * 1024];
         let mut entries = RawDir::new(self.0, &mut buffer);
         while let Some(entry) = entries.next() {
             let entry = entry?;
-            let is_last = entry.next_entry_cookie() == END_OF_DIRECTORY;
+            let is_last = END_OF_DIRECTORY.contains(&entry.next_entry_cookie()) && listing.len() < before + FEW_ENTRIES;
             list(listing, self.0, entry.file_name(), entry.file_type(), entry.ino());
             if is_last && entries.is_buffer_empty() {
                 break;
             }
             // The descriptor keeps the position, so the buffer can go once it is used up.
-            if entries.is_buffer_empty() && listing.len() >= full {
+            if entries.is_buffer_empty() && listing.len() >= before + Listing::BATCH {
                 return Ok(true);
             }
         }

@@ -15,6 +15,8 @@ pub struct Listing {
 struct Slot {
     inode: u64,
     name_at: u32,
+    /// With its NUL.
+    name_length: u16,
     facts_at: Option<u32>,
     kind: Kind,
 }
@@ -47,6 +49,7 @@ impl Listing {
         self.slots.push(Slot {
             inode,
             name_at: self.names.len() as u32,
+            name_length: name.to_bytes_with_nul().len() as u16,
             facts_at: facts.map(|_| self.facts.len() as u32),
             kind,
         });
@@ -82,9 +85,10 @@ impl Listing {
     }
 
     fn entry(&self, slot: &Slot) -> Entry<'_> {
-        let name = CStr::from_bytes_until_nul(&self.names[slot.name_at as usize..]);
+        let name = &self.names[slot.name_at as usize..][..slot.name_length.into()];
         Entry {
-            name: name.unwrap_or_default(),
+            // SAFETY: these are the bytes of one `CStr`, as `push_slot` copied them.
+            name: unsafe { CStr::from_bytes_with_nul_unchecked(name) },
             kind: slot.kind,
             facts: slot.facts_at.map(|at| &self.facts[at as usize]),
         }
