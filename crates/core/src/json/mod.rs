@@ -1,12 +1,14 @@
 //! Strict, bounded JSON in, and canonical JSON out.
 
+mod canonical;
 mod tree;
 mod typed;
 
 use std::borrow::Cow;
 
+pub use canonical::canonical;
 use serde::de::DeserializeOwned;
-use serde::{Deserialize, Deserializer, Serialize};
+use serde::{Deserialize, Deserializer};
 use serde_json::Value;
 
 use crate::{Invalid, ensure, units};
@@ -43,13 +45,6 @@ fn ensure_size(bytes: &[u8], limit: usize) -> Result<(), Invalid> {
         return Ok(());
     }
     Err(Invalid::rule(format!("must be at most {}", units::format_bytes(limit as u64))))
-}
-
-/// UTF-8 with sorted keys and no whitespace: the bytes that identities digest.
-pub fn canonical(document: &impl Serialize) -> Vec<u8> {
-    let mut tree = serde_json::to_value(document).expect("documents have string keys");
-    tree.sort_all_objects();
-    serde_json::to_vec(&tree).expect("a tree always encodes")
 }
 
 /// For `#[serde(deserialize_with)]`: the field may be null, but must be present.

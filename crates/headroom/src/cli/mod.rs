@@ -34,6 +34,21 @@ const REFUSED: u8 = 3;
 struct Cli {
     #[command(subcommand)]
     command: Command,
+    #[command(flatten)]
+    flags: GlobalFlags,
+}
+
+/// `headroom check` alone. Defining the other commands is a tenth of a check's time.
+#[derive(Parser)]
+struct CheckAlone {
+    #[command(flatten)]
+    args: check::Args,
+    #[command(flatten)]
+    flags: GlobalFlags,
+}
+
+#[derive(clap::Args)]
+struct GlobalFlags {
     /// Print JSON, one line for each result
     #[arg(long, global = true, help_heading = "Output")]
     json: bool,
@@ -147,7 +162,7 @@ fn serve_helper(name: &str) -> Option<u8> {
 
 fn execute(arguments: &[OsString]) -> u8 {
     let invocation = Invocation::of(arguments);
-    let cli = match Cli::try_parse_from(invocation.arguments()) {
+    let Cli { command, flags: cli } = match parse(&invocation) {
         Ok(cli) => cli,
         Err(error) => return usage::explain(&error, &invocation),
     };
@@ -160,7 +175,7 @@ fn execute(arguments: &[OsString]) -> u8 {
         );
         Err(refusal.then("Remove --debug=FILE and --discover-mcps."))
     } else {
-        dispatch(cli.command, globals)
+        dispatch(command, globals)
     };
     outcome.unwrap_or_else(|refusal| {
         let refusal = invocation.recode(refusal);
@@ -170,6 +185,15 @@ fn execute(arguments: &[OsString]) -> u8 {
         }
         invocation.refused_status()
     })
+}
+
+/// Help and errors always come from the whole definition.
+fn parse(invocation: &Invocation<'_>) -> Result<Cli, clap::Error> {
+    let is_check = invocation.arguments().nth(1).is_some_and(|word| word == "check");
+    match is_check.then(|| CheckAlone::try_parse_from(invocation.arguments().skip(1))) {
+        Some(Ok(CheckAlone { args, flags })) => Ok(Cli { command: Command::Check(args), flags }),
+        _ => Cli::try_parse_from(invocation.arguments()),
+    }
 }
 
 fn dispatch(command: Command, globals: Globals) -> Result<u8, Refusal> {

@@ -17,7 +17,14 @@ pub fn line(document: &impl Serialize) -> String {
 
 /// The line for a command that ran, whatever it decided.
 pub fn envelope(command: &str, result: impl Serialize) -> String {
-    line(&json!({ "schema": "literate-ai/cli-result@1", "ok": true, "command": command, "result": result }))
+    #[derive(Serialize)]
+    struct Envelope<'a, T> {
+        schema: &'a str,
+        ok: bool,
+        command: &'a str,
+        result: T,
+    }
+    line(&Envelope { schema: "literate-ai/cli-result@1", ok: true, command, result })
 }
 
 /// The line for a refusal, which goes to stderr.
