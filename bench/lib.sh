@@ -2,7 +2,7 @@
 # What a file in bench/rows may use. It runs as root, in its own mount namespace and subshell, with:
 #   $HEADROOM    the binary under test
 #   $WORK        an empty directory on the disk, removed afterwards
-#   $PEERS       the directory that holds diskus; $CHECK_DISK
+#   $PEERS       the directory that holds diskus and rmz; $CHECK_DISK
 #   HEADROOM_LEASE_DIR and HEADROOM_CONFIG already pointing at an empty ledger and configuration
 
 # median_seconds COMMAND [HYPERFINE_OPTION...]

@@ -73,9 +73,22 @@ copies memory 100
 tar -C memory -cf memory/jobs.tar jobs
 refill="tar -C memory -xf memory/jobs.tar --skip-old-files"
 approve="$(plan memory) | $HEADROOM cleanup authorize --plan - --yes >approval.json"
-compare "\`cleanup apply\`, 88,500 entries on tmpfs" \
-  "$HEADROOM cleanup apply --config memory.toml --authorization approval.json" \
-  "rm -rf" "rm -rf memory/jobs" "≤ 0.75" --runs 3 --prepare "sh -c '$refill && $approve'"
+apply="$HEADROOM cleanup apply --config memory.toml --authorization approval.json"
+afresh=(--runs 3 --prepare "sh -c '$refill && $approve'")
+compare "\`cleanup apply\`, 88,500 entries on tmpfs" "$apply" "rm -rf" "rm -rf memory/jobs" "≤ 0.75" "${afresh[@]}"
+ROUNDS=1 compare "The same" "$apply" rmz "$PEERS/rmz memory/jobs" "" "${afresh[@]}"
+ROUNDS=1 compare "The same on one core" "taskset -c 0 $apply" "rm -rf" "rm -rf memory/jobs" "" "${afresh[@]}"
+
+in_memory many
+mkdir many/jobs/{1..10000}
+printf '%s\n' many/jobs/{1..10000}/{.done,log} | xargs touch
+tar -C many -cf many/jobs.tar jobs
+against_diskus "\`cleanup plan\`, 10,000 targets of two files" many ""
+eval "$(plan many)" >many.json
+compare "\`cleanup authorize\` of that plan" "$HEADROOM cleanup authorize --plan many.json --yes" jq "jq -c .ok many.json" "" --runs 3
+approve="$(plan many) | $HEADROOM cleanup authorize --plan - --yes >approval.json"
+compare "\`cleanup apply\` of it" "${apply/memory/many}" "rm -rf" "rm -rf many/jobs" "" \
+  --runs 1 --prepare "sh -c '${refill//memory/many} && $approve'"
 
 in_memory wide
 empty_files wide/jobs/1 100000

@@ -35,3 +35,10 @@ beside_check_disk "\`check\`, 64 paths" "$HEADROOM check ${many[*]}" "$CHECK_DIS
 } >"$WORK/large.toml"
 ROUNDS=1 beside_check_disk "\`check\` of this machine, 2,000 other worker tables" "$HEADROOM check --config $WORK/large.toml"
 beside_check_disk "\`lease list\`" "$HEADROOM lease list"
+beside_check_disk "\`lease acquire\`" "$HEADROOM lease acquire --name bench --need ${paths[0]}=1M" "$peer" \
+  --prepare "$HEADROOM lease release bench"
+"$HEADROOM" lease release bench 2>/dev/null
+export CI_JOB_ID=1 HEADROOM_NEED=1M
+beside_check_disk "\`hook gitlab start\`" "$HEADROOM hook gitlab start --config $WORK/roles.toml"
+beside_check_disk "\`hook gitlab end\`" "$HEADROOM hook gitlab end --config $WORK/roles.toml" "$peer" \
+  --prepare "$HEADROOM hook gitlab start --config $WORK/roles.toml"

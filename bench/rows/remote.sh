@@ -37,6 +37,13 @@ pdsh="pdsh -S -R ssh -w w[1-32] df $WORK"
 "$HEADROOM" check "${fleet[@]}" >/dev/null
 compare "Sweep of 32 SSH workers, new connections" "$HEADROOM check ${fleet[*]}" pdsh "$pdsh" "≤ 1.1" --runs 1
 
+one=(--ssh w1 --ssh-config "$WORK/ssh_config" --reserve 0)
+ssh="ssh -F $WORK/ssh_config w1"
+compare "\`check\`, one SSH worker" "$HEADROOM check ${one[*]} $WORK" "ssh df" "$ssh df $WORK" "" --runs 3
+compare "\`run -- true\` on it" "$HEADROOM run ${one[*]} --need $WORK/home=1M -- true" "ssh true" "$ssh true" "" --runs 3
+compare "\`why\` on it" "$HEADROOM why ${one[*]} /usr/share" "ssh du" "$ssh du -xs /usr/share" "" --runs 3
+compare "\`lease list\` of 32 SSH workers" "$HEADROOM lease list ${fleet[*]:0:8}" pdsh "$pdsh" "" --runs 1
+
 # Both watches connect once, so they differ by 50 sweeps.
 watch_for() { median_seconds "$HEADROOM watch --interval 1ms --count $1 ${fleet[*]}" --runs 2; }
 later=$(awk -v long="$(watch_for 51)" -v short="$(watch_for 1)" 'BEGIN { print (long - short) / 50 }')

@@ -18,3 +18,4 @@ for doubling in {1..11}; do
   mount --rbind "$WORK/crowd" "$WORK/crowd/$doubling"
 done
 compare "\`check\`, 2,000 other mounts" "${check[*]}" check_disk "$peer" "≤ 0.25" --warmup 5 --runs 100
+compare "\`run --need\`, 2,000 other mounts" "$HEADROOM run --need ${paths[0]}=1M -- true" check_disk "$peer" "" --warmup 5 --runs 100

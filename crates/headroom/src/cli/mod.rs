@@ -38,11 +38,11 @@ struct Cli {
     flags: GlobalFlags,
 }
 
-/// `headroom check` alone. Defining the other commands is a tenth of a check's time.
+/// One command by itself. Defining the others is a tenth of a check's time.
 #[derive(Parser)]
-struct CheckAlone {
+struct Alone<A: clap::Args> {
     #[command(flatten)]
-    args: check::Args,
+    args: A,
     #[command(flatten)]
     flags: GlobalFlags,
 }
@@ -189,11 +189,16 @@ fn execute(arguments: &[OsString]) -> u8 {
 
 /// Help and errors always come from the whole definition.
 fn parse(invocation: &Invocation<'_>) -> Result<Cli, clap::Error> {
-    let is_check = invocation.arguments().nth(1).is_some_and(|word| word == "check");
-    match is_check.then(|| CheckAlone::try_parse_from(invocation.arguments().skip(1))) {
-        Some(Ok(CheckAlone { args, flags })) => Ok(Cli { command: Command::Check(args), flags }),
-        _ => Cli::try_parse_from(invocation.arguments()),
+    fn alone<A: clap::Args>(invocation: &Invocation<'_>, command: fn(A) -> Command) -> Option<Cli> {
+        let Alone { args, flags } = Alone::try_parse_from(invocation.arguments().skip(1)).ok()?;
+        Some(Cli { command: command(args), flags })
     }
+    let quickly = match invocation.arguments().nth(1).and_then(|word| word.to_str()) {
+        Some("check") => alone(invocation, Command::Check),
+        Some("run") => alone(invocation, Command::Run),
+        _ => None,
+    };
+    quickly.map_or_else(|| Cli::try_parse_from(invocation.arguments()), Ok)
 }
 
 fn dispatch(command: Command, globals: Globals) -> Result<u8, Refusal> {
