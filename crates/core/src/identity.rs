@@ -30,14 +30,21 @@ impl Identity {
 
     /// The 64 digits alone.
     pub fn hex(&self) -> String {
-        hex::encode(self.0)
+        self.with_digits(str::to_owned)
+    }
+
+    /// A plan spells tens of thousands of identities, and `hex::encode` goes one character at a time.
+    fn with_digits<T>(&self, read: impl FnOnce(&str) -> T) -> T {
+        let mut digits = [0; 64];
+        hex::encode_to_slice(self.0, &mut digits).expect("two digits a byte");
+        read(str::from_utf8(&digits).expect("hex is ASCII"))
     }
 }
 
 fn lower_hex<const N: usize>(digits: &str) -> Option<[u8; N]> {
     let mut bytes = [0; N];
     hex::decode_to_slice(digits, &mut bytes).ok()?;
-    (!digits.contains(|c: char| c.is_ascii_uppercase())).then_some(bytes)
+    (!digits.bytes().any(|digit| digit.is_ascii_uppercase())).then_some(bytes)
 }
 
 impl FromStr for Identity {
@@ -51,7 +58,7 @@ impl FromStr for Identity {
 
 impl fmt::Display for Identity {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(out, "sha256:{}", self.hex())
+        self.with_digits(|digits| write!(out, "sha256:{digits}"))
     }
 }
 

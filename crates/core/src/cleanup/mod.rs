@@ -24,7 +24,7 @@ pub use outcome::{Obstacle, Outcome, Receipt, Removal};
 pub use proposal::{Goal, Proposal, SkippedRoot, Spared, Subject};
 pub use scan::{Purpose, RootFault, Scan, ScanRequest, Summary};
 use serde::{Deserialize, Serialize};
-pub use target::{ActiveUse, Name, Signs, Standing, Target, TargetKind, candidate_id};
+pub use target::{ActiveUse, CandidateIds, Name, Signs, Standing, Target, TargetKind};
 
 /// Work for a receiver. None of it deletes anything.
 #[derive(Clone, Debug, Serialize, Deserialize)]

@@ -3,7 +3,6 @@
 use std::cmp::Reverse;
 
 use serde::{Deserialize, Serialize};
-use serde_json::json;
 
 use super::{ActiveUse, Candidate, InvestigationStatus, RootFault, Scan, Standing, Target};
 use crate::config::CleanupPolicy;
@@ -154,13 +153,22 @@ impl Proposal {
     /// Estimates are left out: they move when the filesystem settles its blocks, and when a hard link
     /// elsewhere comes or goes. `state_identity` binds the contents instead.
     fn identity(&self) -> Identity {
-        Identity::of(&json!({
-            "schema": self.schema,
-            "worker_id": self.worker_id,
-            "policy_identity": self.policy_identity,
-            "created_at_ms": self.proposal_created_at_ms,
-            "target_ids": self.target_ids(),
-            "state_identity": self.state_identity,
-        }))
+        #[derive(Serialize)]
+        struct Bound<'a> {
+            schema: ProposalSchema,
+            worker_id: &'a Alias,
+            policy_identity: Identity,
+            created_at_ms: u64,
+            target_ids: Vec<Identity>,
+            state_identity: Identity,
+        }
+        Identity::of(&Bound {
+            schema: ProposalSchema,
+            worker_id: &self.worker_id,
+            policy_identity: self.policy_identity,
+            created_at_ms: self.proposal_created_at_ms,
+            target_ids: self.target_ids(),
+            state_identity: self.state_identity,
+        })
     }
 }

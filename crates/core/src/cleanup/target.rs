@@ -1,7 +1,6 @@
 //! One child of a cleanup root, and whether it may be removed.
 
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
-use serde_json::json;
 
 use crate::config::CleanupRoot;
 use crate::{Alias, Identity};
@@ -42,15 +41,36 @@ impl Target {
     }
 }
 
-/// Hides a target's name. `instance` tells it from any directory made later under that name.
-pub fn candidate_id(root: &CleanupRoot, name: &[u8], instance: [u64; 3]) -> Identity {
-    Identity::of(&json!({
-        "schema": "literate-ai/worker-cleanup-candidate@1",
-        "root": root.alias,
-        "binding": Identity::of_bytes(root.path.as_bytes()).hex(),
-        "relative": hex::encode(name),
-        "instance": instance.map(|part| part.to_string()),
-    }))
+/// Gives the children of one root the ids that hide their names.
+pub struct CandidateIds {
+    root: Alias,
+    binding: String,
+}
+
+impl CandidateIds {
+    /// For the children of `root`.
+    pub fn new(root: &CleanupRoot) -> Self {
+        Self { root: root.alias.clone(), binding: Identity::of_bytes(root.path.as_bytes()).hex() }
+    }
+
+    /// The id of the child `name`. `instance` tells it from any directory made later under that name.
+    pub fn of(&self, name: &[u8], instance: [u64; 3]) -> Identity {
+        #[derive(Serialize)]
+        struct Named<'a> {
+            binding: &'a str,
+            instance: [String; 3],
+            relative: String,
+            root: &'a Alias,
+            schema: &'a str,
+        }
+        Identity::of(&Named {
+            binding: &self.binding,
+            instance: instance.map(|part| part.to_string()),
+            relative: hex::encode(name),
+            root: &self.root,
+            schema: "literate-ai/worker-cleanup-candidate@1",
+        })
+    }
 }
 
 crate::word_enum! {

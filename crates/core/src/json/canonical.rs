@@ -78,10 +78,13 @@ impl Formatter for Sorter<'_> {
         let first = self.objects.pop().unwrap_or_default();
         let members = &mut self.members[first..];
         if let Some(start) = members.first().map(|member| member.whole.start) {
-            members.sort_unstable_by_key(|member| &text[member.whole.start..member.key_end]);
-            self.spare.clear();
-            members.iter().for_each(|member| self.spare.extend_from_slice(&text[member.whole.clone()]));
-            text[start..].copy_from_slice(&self.spare);
+            let key = |member: &Member| &text[member.whole.start..member.key_end];
+            if !members.is_sorted_by_key(key) {
+                members.sort_unstable_by_key(key);
+                self.spare.clear();
+                members.iter().for_each(|member| self.spare.extend_from_slice(&text[member.whole.clone()]));
+                text[start..].copy_from_slice(&self.spare);
+            }
             text.pop();
         }
         text.push(b'}');

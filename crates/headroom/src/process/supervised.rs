@@ -106,7 +106,7 @@ impl Supervised {
     pub fn line(&mut self, deadline: Instant) -> Result<Option<Vec<u8>>, Stop> {
         let give_up = deadline.max(Instant::now()) + DRAIN;
         loop {
-            if let Some(offset) = self.stdout[self.searched..].iter().position(|&byte| byte == b'\n') {
+            if let Some(offset) = memchr::memchr(b'\n', &self.stdout[self.searched..]) {
                 let mut line: Vec<u8> = self.stdout.drain(..=self.searched + offset).collect();
                 line.pop();
                 self.searched = 0;

@@ -1,6 +1,7 @@
 //! Takes approved targets through examination, removal and verification, one at a time.
 
 use std::io::ErrorKind;
+use std::ops::RangeInclusive;
 use std::thread;
 use std::time::{Duration, Instant};
 
@@ -17,8 +18,9 @@ use crate::sys::tree::{self, Dir};
 
 /// A tool gets this long, or the policy's deadline if that is longer.
 const SHORTEST_TOOL_TIME: Duration = Duration::from_secs(60);
-/// The removal of a target this small leaves processors idle, which the next one's examination can use.
-const SMALL_TARGET: u64 = 2048;
+/// The removal of a target of so many entries leaves processors idle, which the next one's examination can use.
+/// A smaller one is gone before a thread could start.
+const SMALL_TARGET: RangeInclusive<u64> = 64..=2048;
 /// An examination that began longer ago than this at the target's turn is repeated.
 const FRESH: Duration = Duration::from_millis(25);
 
@@ -103,7 +105,8 @@ impl<'a> Applier<'a> {
         if let Some(argv) = &root.policy.command {
             return self.run_tool(argv, root, doomed, target, walker);
         }
-        let is_alike = |next: &&Target| next.root == target.root && next.entries.max(target.entries) <= SMALL_TARGET;
+        let is_alike =
+            |next: &&Target| next.root == target.root && SMALL_TARGET.contains(&next.entries.max(target.entries));
         let remove = |walker| remover::remove(root, doomed, walker, &|| interrupt::requested().is_some(), progress);
         let outcome = match next.filter(is_alike).zip(walker.split()) {
             Some((next, (most, one))) => self.examine_beside(root, next, one, || remove(most)),

@@ -8,7 +8,7 @@ use std::path::{Component, Path, PathBuf};
 use std::sync::Arc;
 
 use worker_headroom_core::FileId;
-use worker_headroom_core::cleanup::RootFault;
+use worker_headroom_core::cleanup::{CandidateIds, RootFault};
 use worker_headroom_core::config::{CleanupPolicy, CleanupRoot, Place};
 
 use crate::places;
@@ -58,6 +58,7 @@ impl<'a> Layout<'a> {
             policy,
             dir: Dir::open_exact(&path).map_err(fault)?,
             path,
+            ids: CandidateIds::new(policy),
             active: markers(&policy.active_markers),
             completed: markers(&policy.completed_markers),
             configured: self.configured.clone(),
@@ -97,6 +98,7 @@ pub struct Root<'a> {
     pub policy: &'a CleanupRoot,
     pub path: PathBuf,
     pub dir: Dir,
+    pub ids: CandidateIds,
     active: Vec<CString>,
     completed: Vec<CString>,
     configured: Arc<HashSet<FileId>>,

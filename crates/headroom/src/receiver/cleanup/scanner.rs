@@ -6,7 +6,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicU64};
 use std::sync::{Arc, Mutex};
 
-use worker_headroom_core::cleanup::{self, Name, Purpose, Signs, Standing, Target, TargetKind};
+use worker_headroom_core::cleanup::{Name, Purpose, Signs, Standing, Target, TargetKind};
 use worker_headroom_core::{FileId, Identity};
 
 use super::roots::Root;
@@ -44,7 +44,7 @@ pub struct Scanner<'a> {
 /// The id of the open child `name` of `root`.
 pub fn candidate_id(root: &Root<'_>, name: &CStr, dir: &Dir, facts: &Facts) -> Identity {
     let [born, generation] = dir.birth();
-    cleanup::candidate_id(root.policy, name.to_bytes(), [facts.id.inode, born, generation])
+    root.ids.of(name.to_bytes(), [facts.id.inode, born, generation])
 }
 
 /// A child of the root at first sight.
@@ -154,7 +154,7 @@ impl<'a> Visitor for Scanner<'a> {
             (Some(dir), Some(facts)) => candidate_id(self.root, child.name, dir, facts),
             _ => {
                 let inode = facts.map_or(0, |facts| facts.id.inode);
-                cleanup::candidate_id(self.root.policy, child.name.to_bytes(), [inode, 0, 0])
+                self.root.ids.of(child.name.to_bytes(), [inode, 0, 0])
             }
         };
         if matches!(purpose, Purpose::Verify(wanted) if wanted.binary_search(&id).is_err()) {
