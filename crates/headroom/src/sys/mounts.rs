@@ -1,5 +1,6 @@
 //! What Linux says about mounts. Nothing here asks a filesystem, so a hung one delays none of it.
 
+use std::collections::{HashMap, HashSet};
 use std::ffi::{CStr, OsString};
 use std::io;
 use std::os::fd::{AsFd, AsRawFd, OwnedFd};
@@ -13,21 +14,39 @@ use worker_headroom_core::storage::mount_text::{MountLine, unescape};
 /// The table of this process's mounts. Its cost grows with their number, so try [`Mount`] first.
 pub const TABLE: &str = "/proc/self/mountinfo";
 
-/// The text of a mount table.
-pub struct Table(pub Vec<u8>);
+/// The text of [`TABLE`].
+pub fn read_table() -> io::Result<Vec<u8>> {
+    std::fs::read(TABLE)
+}
 
-impl Table {
-    pub fn read() -> io::Result<Self> {
-        std::fs::read(TABLE).map(Self)
+/// The mounts of one namespace, by the mount and the place that each is mounted on.
+pub struct Table<'a>(HashMap<(Option<u64>, PathBuf), MountLine<'a>>);
+
+impl<'a> Table<'a> {
+    pub fn parse(text: &'a [u8]) -> Self {
+        let ids: HashSet<_> = lines(text).map(|mount| mount.id).collect();
+        // The outermost mounts are their own parents, or have parents that the process cannot see.
+        let parent = |mount: &MountLine<'_>| Some(mount.parent_id).filter(|id| *id != mount.id && ids.contains(id));
+        Self(lines(text).map(|mount| ((parent(&mount), path_in(mount.mount_point)), mount)).collect())
     }
 
-    /// The mount that covers `path`, judged by its text alone, and the path from the top of that filesystem.
-    pub fn locate(&self, path: &Path) -> Option<(MountLine<'_>, PathBuf)> {
-        let beneath = |mount: MountLine<'_>| path.strip_prefix(path_in(mount.mount_point)).ok();
-        let covering = lines(&self.0).filter_map(|mount| Some((mount, beneath(mount)?)));
-        let (mount, rest) = covering.max_by_key(|(mount, _)| mount.mount_point.len())?;
-        Some((mount, path_in(mount.root).join(rest).components().collect()))
+    /// The mount that `path` leads into, judged by its text alone, and the path from the top of that filesystem.
+    pub fn locate(&self, path: &Path) -> Option<(MountLine<'a>, PathBuf)> {
+        let (mut reached, mut step) = (None::<MountLine<'a>>, PathBuf::new());
+        for part in path.components() {
+            step.push(part);
+            // Going from parent to child passes by a mount that a later one hides.
+            while let Some(&next) = self.0.get(&(reached.map(|mount| mount.id), step.clone())) {
+                reached = Some(next);
+            }
+        }
+        reached.and_then(|mount| Some((mount, inner_path(&mount, path)?)))
     }
+}
+
+/// `path`, which leads into `mount`, from the top of its filesystem.
+pub fn inner_path(mount: &MountLine<'_>, path: &Path) -> Option<PathBuf> {
+    Some(path_in(mount.root).join(path.strip_prefix(path_in(mount.mount_point)).ok()?).components().collect())
 }
 
 /// The mounts in the text of a table.
@@ -132,13 +151,17 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_path_is_located_in_the_deepest_mount_that_covers_it() {
-        let table = Table(
-            b"1 0 8:1 / / rw - ext4 /dev/a rw\n2 1 8:2 /x\\040y /srv rw - ext4 /dev/b rw\n3 1 8:3 / /srv2 rw - xfs /dev/c rw\n"
-                .to_vec(),
+    fn a_path_is_located_in_the_mount_that_it_really_leads_into() {
+        let table = Table::parse(
+            b"1 0 8:1 / / rw - ext4 /dev/a rw\n\
+              2 1 8:2 /x\\040y /srv rw - ext4 /dev/b rw\n\
+              3 1 8:3 / /srv/ci rw - xfs /dev/hidden rw\n\
+              4 1 8:4 / /mnt rw - xfs /dev/c rw\n\
+              5 4 8:5 / /mnt rw - xfs /dev/d rw\n",
         );
         let locate = |path: &str| table.locate(Path::new(path)).map(|(mount, inner)| (mount.id, inner));
         assert_eq!(locate("/srv/ci"), Some((2, "/x y/ci".into())));
+        assert_eq!(locate("/mnt/a"), Some((5, "/a".into())));
         assert_eq!(locate("/srv3"), Some((1, "/srv3".into())));
     }
 }

@@ -192,10 +192,15 @@ impl<'a> Visitor for Scanner<'a> {
                 match place.facts_of(entry) {
                     // Its type changed since it was listed, so it would not be walked.
                     Ok(facts) if facts.kind == Kind::Directory => self.fail(tally, &ErrorKind::IsADirectory.into()),
-                    Ok(facts) if facts.kind == Kind::Socket && place.dir.has_live_socket(entry.name) => {
-                        tally.note(|signs| signs.is_in_use = true);
+                    Ok(facts) => {
+                        self.weigh(tally, &mut count, entry.name, place.depth + 1, &facts);
+                        if facts.kind == Kind::Socket {
+                            match place.dir.has_live_socket(entry.name) {
+                                Ok(is_live) => tally.note(|signs| signs.is_in_use |= is_live),
+                                Err(error) => self.fail(tally, &error),
+                            }
+                        }
                     }
-                    Ok(facts) => self.weigh(tally, &mut count, entry.name, place.depth + 1, &facts),
                     Err(error) => self.fail(tally, &error),
                 }
             }

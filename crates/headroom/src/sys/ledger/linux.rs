@@ -9,7 +9,7 @@ use rustix::io::Errno;
 use worker_headroom_core::FileId;
 use worker_headroom_core::leases::Lineage;
 
-use crate::sys::mounts::{Mount, Table, open_cached};
+use crate::sys::mounts::{Mount, Table, open_cached, read_table};
 
 // From linux/magic.h.
 const EXT: u64 = 0xEF53;
@@ -39,7 +39,7 @@ pub fn may_share_blocks(path: &Path) -> bool {
 
 pub fn inner_path(path: &Path) -> Option<PathBuf> {
     let mount = open_cached(path, ResolveFlags::NO_SYMLINKS).ok().and_then(Mount::of);
-    mount.and_then(|mount| mount.inner_path(path)).or_else(|| Some(Table::read().ok()?.locate(path)?.1))
+    mount.and_then(|mount| mount.inner_path(path)).or_else(|| Some(Table::parse(&read_table().ok()?).locate(path)?.1))
 }
 
 pub fn is_local(path: &Path) -> bool {

@@ -90,13 +90,18 @@ pub(super) fn birth(dir: BorrowedFd<'_>) -> [u64; 2] {
 
 /// Connecting a datagram socket sends nothing. The kernel finds the peer by its inode, in any network namespace, and
 /// refuses with `EPROTOTYPE` if it is of another type and with `ECONNREFUSED` if there is none.
-pub(super) fn has_live_socket(dir: BorrowedFd<'_>, name: &CStr) -> bool {
+pub(super) fn has_live_socket(dir: BorrowedFd<'_>, name: &CStr) -> Result<bool> {
     let knock = || {
         let file = fs::openat(dir, name, OFlags::PATH | OFlags::NOFOLLOW | OFlags::CLOEXEC, Mode::empty())?;
         let ours = net::socket_with(AddressFamily::UNIX, SocketType::DGRAM, SocketFlags::CLOEXEC, None)?;
         net::connect(ours, &SocketAddrUnix::new(format!("/proc/self/fd/{}", file.as_raw_fd()))?)
     };
-    knock() != Err(Errno::CONNREFUSED)
+    match knock() {
+        Err(Errno::CONNREFUSED) => Ok(false),
+        // The last is a datagram socket that is connected to another.
+        Ok(()) | Err(Errno::PROTOTYPE | Errno::PERM) => Ok(true),
+        Err(error) => Err(error),
+    }
 }
 
 pub(super) fn space(dir: BorrowedFd<'_>) -> Result<Space> {

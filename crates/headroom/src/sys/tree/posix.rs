@@ -31,8 +31,8 @@ pub(super) fn birth(dir: BorrowedFd<'_>) -> [u64; 2] {
     })
 }
 
-pub(super) fn has_live_socket(_dir: BorrowedFd<'_>, _name: &CStr) -> bool {
-    false
+pub(super) fn has_live_socket(_dir: BorrowedFd<'_>, _name: &CStr) -> Result<bool> {
+    Ok(false)
 }
 
 /// Not `fstatvfs`, whose counts have 32 bits on macOS.

@@ -64,8 +64,8 @@ impl Dir {
         Ok(fs::unlinkat(&self.0, name, AtFlags::REMOVEDIR)?)
     }
 
-    pub fn has_live_socket(&self, name: &CStr) -> bool {
-        native::has_live_socket(self.fd(), name)
+    pub fn has_live_socket(&self, name: &CStr) -> io::Result<bool> {
+        Ok(native::has_live_socket(self.fd(), name)?)
     }
 
     pub fn allow_removal(&self) -> io::Result<()> {

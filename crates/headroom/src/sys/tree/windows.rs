@@ -85,12 +85,12 @@ impl Dir {
     }
 
     /// Access lists are left as they are, and `delete` overrides the read-only attribute.
-    pub fn has_live_socket(&self, _name: &CStr) -> bool {
-        false
-    }
-
     pub fn allow_removal(&self) -> io::Result<()> {
         Err(io::ErrorKind::PermissionDenied.into())
+    }
+
+    pub fn has_live_socket(&self, _name: &CStr) -> io::Result<bool> {
+        Ok(false)
     }
 
     pub fn space(&self) -> io::Result<Space> {

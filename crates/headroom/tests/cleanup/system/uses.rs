@@ -34,6 +34,40 @@ fn what_an_overlay_or_a_loop_device_is_made_from_survives() {
 
 #[test]
 #[ignore = "system test"]
+fn so_does_what_a_container_mounts_through_its_own_path() {
+    let site = Site::on_tmpfs("size=32m");
+    for name in ["image", "layers"] {
+        site.completed(name, 1);
+    }
+    site.shell("mkdir own m1 m2 work/jobs/layers/{l,u,w}; mkfs.ext4 -q -F work/jobs/image/disk 8M").run().ok();
+    let container = r#"exec unshare -m sh -ec 'mount --bind work own; mount -o loop own/jobs/image/disk m1
+        d=$PWD/own/jobs/layers; mount -t overlay -o lowerdir=$d/l,upperdir=$d/u,workdir=$d/w overlay m2; echo; read x'"#;
+    let _container = Resident::after(&site, container, &site.work());
+    assert_eq!(column(&site.plan()["spared"], "reason"), ["in-use"; 2]);
+}
+
+#[test]
+#[ignore = "system test"]
+fn a_hidden_mount_beneath_the_root_hides_no_bind() {
+    let site = Site::new();
+    let _hidden = Mount::tmpfs(&site.scratch, "work/jobs", "size=1m");
+    let _work = Mount::tmpfs(&site.scratch, "work", "size=1m");
+    let _bind = Mount::new(&site.scratch.dir("bound"), &["--bind", site.completed("job", 1).to_str().unwrap()]);
+    assert_eq!(column(&site.plan()["spared"], "reason"), ["in-use"]);
+}
+
+#[test]
+#[ignore = "system test"]
+fn a_socket_that_cannot_be_tested_is_not_said_to_be_in_use() {
+    let mut site = Site::on_tmpfs("size=8m");
+    let socket = site.completed("job", 1).join("s");
+    site.hand_to(61_077);
+    rustix::fs::mknodat(rustix::fs::CWD, socket, rustix::fs::FileType::Socket, rustix::fs::Mode::RWXU, 0).unwrap();
+    assert_eq!(column(&site.plan()["spared"], "reason"), ["unreadable"]);
+}
+
+#[test]
+#[ignore = "system test"]
 fn a_mount_point_of_another_namespace_survives() {
     let site = Site::on_tmpfs("size=8m");
     let mount = r#"exec unshare -m sh -c 'mkdir "$0/m"; mount -t tmpfs tmpfs "$0/m"; echo; read x' "$1""#;

@@ -13,18 +13,18 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 use std::{fs, io, iter, mem, thread};
 
-use mounted::{Origins, loop_images};
+use mounted::Tracer;
 use process::Process;
 
 use super::unix::{SESSION_KEEPERS, is_in_reach, sight};
 use super::{Held, Mounted, Survey};
-use crate::sys::mounts::Table;
+use crate::sys::mounts::read_table;
 
 /// A process is unreadable for a moment between changing user and starting its program.
 const SETTLE: Duration = Duration::from_millis(5);
 
 pub fn survey(roots: &[&Path]) -> Survey {
-    Surveyor::new(roots).and_then(Surveyor::run).unwrap_or_default()
+    read_table().and_then(|mountinfo| Surveyor::new(roots, &mountinfo)?.run()).unwrap_or_default()
 }
 
 /// Processes are read on several threads once there are this many for each.
@@ -35,8 +35,9 @@ struct Surveyor<'a> {
     roots: &'a [&'a Path],
     own_pid: u32,
     own_namespace: Option<PathBuf>,
-    namespaces_read: Mutex<HashSet<Option<PathBuf>>>,
-    origins: Origins,
+    /// Each namespace with the root that it was seen from: a process in a `chroot` is shown only a part.
+    namespaces_read: Mutex<HashSet<[Option<PathBuf>; 2]>>,
+    tracer: Tracer<'a>,
 }
 
 #[derive(Default)]
@@ -50,14 +51,14 @@ struct Found {
 }
 
 impl<'a> Surveyor<'a> {
-    fn new(roots: &'a [&'a Path]) -> io::Result<Self> {
+    fn new(roots: &'a [&'a Path], mountinfo: &'a [u8]) -> io::Result<Self> {
         let own_pid = fs::read_link("/proc/self")?;
         Ok(Self {
             roots,
             own_pid: number(own_pid.as_os_str().as_bytes(), 10).unwrap_or(0) as u32,
             own_namespace: fs::read_link("/proc/self/ns/mnt").ok(),
             namespaces_read: Mutex::default(),
-            origins: Origins::of(roots, &Table::read()?),
+            tracer: Tracer::new(roots, mountinfo),
         })
     }
 
@@ -75,7 +76,6 @@ impl<'a> Surveyor<'a> {
             found.merge(self.inspect_each(again));
         }
         found.add_bound_sockets();
-        found.mounted.sources.extend(loop_images());
         Ok(Survey {
             held: found.held,
             mounted: found.mounted,
@@ -118,10 +118,11 @@ impl<'a> Surveyor<'a> {
         process.shares_our_paths = namespace == self.own_namespace;
         process.collect(pid != self.own_pid, text)?;
         let namespaces_read = || crate::mutex::lock(&self.namespaces_read);
-        if !namespaces_read().contains(&namespace) {
+        let view = [namespace, process.link(c"root").ok()];
+        if !namespaces_read().contains(&view) {
             process.read(c"mountinfo", text)?;
-            namespaces_read().insert(namespace);
-            self.origins.add_table(text, &mut found.mounted);
+            namespaces_read().insert(view);
+            self.tracer.add_namespace(text, &mut found.mounted);
         }
         Ok(())
     }

@@ -7,7 +7,7 @@ use worker_headroom_core::pressure::cgroup::{self, Membership, Version};
 use worker_headroom_core::storage::mount_text::{self};
 
 use super::{read_if_present, status_of};
-use crate::sys::mounts::{self, Table};
+use crate::sys::mounts::{self};
 
 /// `CGROUP_NS_INIT_INO` in `linux/nsfs.h`.
 const FIRST_NAMESPACE: u64 = 0xEFFF_FFFB;
@@ -75,8 +75,8 @@ fn usual_mount(member: Membership<'_>, controller: &str) -> Option<Lineage> {
 
 /// Of the mounts that show this process's cgroup, the one that shows the most ancestors.
 fn listed_mount(member: Membership<'_>, controller: &str) -> Result<Lineage, Status> {
-    let table = Table::read().map_err(|error| status_of(&error))?;
-    let of_hierarchy = mounts::lines(&table.0).filter(|line| match member.version {
+    let table = mounts::read_table().map_err(|error| status_of(&error))?;
+    let of_hierarchy = mounts::lines(&table).filter(|line| match member.version {
         Version::V1 => line.fs_type == b"cgroup" && mount_text::has_option(line.options, controller),
         Version::V2 => line.fs_type == b"cgroup2",
     });

@@ -15,7 +15,7 @@ use rustix::io::{Errno, Result};
 use rustix::net::{AddressFamily, SocketAddrUnix, SocketFlags, SocketType, bind, socket_with};
 use rustix::process::geteuid;
 
-use crate::sys::mounts::Table;
+use crate::sys::mounts::{Table, read_table};
 
 /// Slots besides the first, for each mount that the path has lain on.
 const SPARE_SLOTS: u32 = 3;
@@ -39,7 +39,7 @@ pub fn claim_slot(path: &Path, deadline: Instant) -> Option<Slot> {
     }
     // Probes stuck on a mount that has since been replaced, or on another namespace's, must not
     // keep this one out. Finding the mount is too slow for the first slot.
-    let mount = Table::read().ok().and_then(|table| Some(table.locate(path)?.0.id));
+    let mount = read_table().ok().and_then(|text| Some(Table::parse(&text).locate(path)?.0.id));
     let tag = tag((user, path, mount));
     let mut doubted = false;
     loop {
