@@ -143,3 +143,33 @@ fn a_nested_job_draws_only_on_what_the_outer_one_has_left() {
         neighbour.finish().ok();
     }
 }
+
+#[test]
+#[ignore = "system test"]
+fn what_a_nested_job_cannot_measure_of_the_outer_one_is_not_taken_to_be_unused() {
+    for hide in ["chmod 0 work/outer/part", "ln work/outer/part/output work/link"] {
+        let site = Site::on_tmpfs();
+        let _rival = Job::start(&mut site.headroom_in(&["run"], &site.dir("rival"), 45));
+        let own = site.dir("outer");
+        let mut outer = site.job_as(USER, &own, 50);
+        outer.obey("mkdir work/outer/part");
+        outer.write(&own.join("part/output"), 45);
+        let nested =
+            format!("{} run {} -- true", site.scratch.public_headroom().display(), site.needs(&own, 45).join(" "));
+        assert_eq!(outer.obey(&format!("{hide} && {nested}; echo $?")), "75", "{hide}");
+    }
+}
+
+#[test]
+#[ignore = "system test"]
+fn a_restored_entry_is_not_credited_with_a_neighbours_files() {
+    let site = Site::on_tmpfs();
+    let own = site.dir("own");
+    let _job = Job::start(&mut site.headroom_in(&["run"], &own, 60));
+    let mut neighbour = Job::start(&mut site.headroom_in(&["run"], &own, 30));
+    neighbour.write(&own.join("output"), 30);
+    neighbour.finish().ok();
+    site.ledger_files().into_iter().for_each(|file| fs::remove_file(file).unwrap());
+    eventually("the entry is back", || site.leases().len() == 1);
+    assert!(site.is_busy_for(35));
+}

@@ -48,8 +48,8 @@ pub(super) fn measure(
         weigh(subjects, u64::MAX, deadline).into_iter().zip(proofs)
     {
         // A part of a directory is a lower bound, which will do for a rival's use alone.
-        if let Some(now) = now.filter(|now| now.is_complete || !encloses) {
-            let grown = now.usage.minus(start).with(now.own, u64::min);
+        if let Some(now) = now.map(|now| now.usage).filter(|now| now.is_everything || !encloses) {
+            let grown = now.all.minus(start).with(now.own, u64::min);
             credits.insert(key, Quantity { bytes: grown.bytes.min(most_bytes), ..grown });
         }
     }
@@ -123,9 +123,9 @@ fn record_baselines(most_entries: u64, deadline: Instant) -> usize {
     let mut seat = seat::lock();
     let Some(own) = seat.own.as_mut().filter(|own| own.entry.id == entry.id) else { return 0 };
     for ((need, pool_available), usage) in pending.into_iter().zip(usages) {
-        match usage.filter(|weight| weight.is_complete) {
+        match usage.filter(|weight| weight.usage.is_complete) {
             // Without its baseline a job is only charged in full.
-            Some(Weight { usage, may_share_blocks, .. }) => {
+            Some(Weight { usage: Usage { all: usage, .. }, may_share_blocks }) => {
                 let baseline =
                     Baseline { need, usage, taken_at_ms, pool_available: may_share_blocks.then_some(pool_available) };
                 let _ = seat::append(&own.published.file, &[Note::Baseline(baseline)]);
@@ -156,10 +156,7 @@ enum Subject {
 
 #[derive(Clone, Copy, Serialize, Deserialize)]
 pub(super) struct Weight {
-    usage: Quantity,
-    /// The part that the job can have written.
-    own: Quantity,
-    is_complete: bool,
+    usage: Usage,
     may_share_blocks: bool,
 }
 
@@ -181,15 +178,18 @@ impl Task for Weigh {
             let path = Path::new(&directory.path);
             // The path may lead elsewhere now, or from this container.
             sys::ledger::directory_id(path).ok().filter(|&id| Some(id) == directory.lineage.ids().next())?;
-            let Usage { all, own, is_complete } = usage::measure(path, deadline, self.most_entries, writer);
-            Some(Weight { usage: all, own, is_complete, may_share_blocks: sys::ledger::may_share_blocks(path) })
+            let usage = usage::measure(path, deadline, self.most_entries, writer);
+            Some(Weight { usage, may_share_blocks: sys::ledger::may_share_blocks(path) })
         };
         for subject in &self.subjects {
             emit(match subject {
                 Subject::Directory(directory, writer) => usage(directory, *writer),
                 Subject::Memory(pid) => {
-                    let usage = Quantity { bytes: sys::job::private_memory(*pid), inodes: 0 };
-                    Some(Weight { usage, own: usage, is_complete: true, may_share_blocks: false })
+                    let all = Quantity { bytes: sys::job::private_memory(*pid), inodes: 0 };
+                    Some(Weight {
+                        usage: Usage { all, own: all, is_complete: true, is_everything: true },
+                        may_share_blocks: false,
+                    })
                 }
             });
         }

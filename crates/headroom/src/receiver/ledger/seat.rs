@@ -1,7 +1,7 @@
 //! This process's own entry. Locks belong to a process, so the process has one seat, whichever thread asks.
 
 use std::fs::{self, File};
-use std::io::{self, Read, Seek, Write};
+use std::io::{self, Seek, Write};
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, MutexGuard};
 use std::time::{Instant, SystemTime};
@@ -120,9 +120,12 @@ pub fn restore() -> io::Result<()> {
         return Ok(());
     }
     let book = Book::open(Instant::now() + READING_TIME)?;
-    let Some(Own { entry, published, .. }) = &mut lock().own else { return Ok(()) };
-    let mut content = Vec::new();
-    published.file.rewind().and_then(|()| published.file.read_to_end(&mut content))?;
+    let Some(Own { entry, published, unmeasured }) = &mut lock().own else { return Ok(()) };
+    // The marks that spoil a baseline may have gone with it, so the baselines are left behind.
+    unmeasured.clear();
+    let process = notes_in(&mut published.file).and_then(|notes| notes.process);
+    let notes = process.map(|process| line(&Note::Process(process))).transpose()?;
+    let content = [line(&entry.record)?, notes.unwrap_or_default()].concat();
     let restored = Published::new(&book, entry.id, file_name(entry), &content)?;
     std::mem::replace(published, restored).leave_in_place();
     Ok(())
@@ -139,8 +142,7 @@ pub(super) fn beat() {
 pub(super) fn finish() -> Reply {
     let ending = lock().own.as_mut().and_then(|own| {
         let file = &mut own.published.file;
-        file.rewind().ok()?;
-        let (_, Notes { process, ended, .. }) = read_entry(file, file.metadata().ok()?.len()).ok()??;
+        let Notes { process, ended, .. } = notes_in(file)?;
         let runs = || process.is_some_and(|process| crate::sys::job::fate(&process, own.entry.owner) == Fate::Running);
         if ended.is_none() && (sys::is_locked(file, Lock::Job).unwrap_or(true) || runs()) {
             own.published.leave_in_place();
@@ -149,6 +151,11 @@ pub(super) fn finish() -> Reply {
     });
     vacate();
     Reply::Finished { ending, oom_kills: oom_kills() }
+}
+
+fn notes_in(file: &mut File) -> Option<Notes> {
+    file.rewind().ok()?;
+    Some(read_entry(file, file.metadata().ok()?.len()).ok()??.1)
 }
 
 /// The answer to a controller whose reservation was in an earlier session.

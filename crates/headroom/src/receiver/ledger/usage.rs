@@ -23,13 +23,15 @@ pub struct Writer {
     pub since_ms: u64,
 }
 
-#[derive(Default)]
+#[derive(Clone, Copy, Default, Serialize, Deserialize)]
 pub struct Usage {
     pub all: Quantity,
     /// The writer's part, or all if there is no writer.
     pub own: Quantity,
     /// If not, the figures are lower bounds.
     pub is_complete: bool,
+    /// Nothing was left out for being closed to this user, or for having a name elsewhere.
+    pub is_everything: bool,
 }
 
 /// Counts allocated blocks, the directory's own included. Mounts, and files that also have a name
@@ -48,10 +50,12 @@ pub fn measure(path: &Path, deadline: Instant, maximum_entries: u64, writer: Opt
         footprints: Mutex::default(),
         has_gaps: AtomicBool::new(false),
         is_spent: AtomicBool::new(false),
+        was_denied: AtomicBool::new(false),
     };
     Walker::fitted(&counter.top).walk(&counter, 1, &mut || ());
-    let [all, own] = std::mem::take(&mut *lock(&counter.footprints)).map(Footprint::freed);
-    Usage { all, own, is_complete: !counter.has_gaps.into_inner() && !counter.is_spent.into_inner() }
+    let [(all, linked), (own, _)] = std::mem::take(&mut *lock(&counter.footprints)).map(Footprint::freed_and_kept);
+    let is_complete = !counter.has_gaps.into_inner() && !counter.is_spent.into_inner();
+    Usage { all, own, is_complete, is_everything: is_complete && linked == 0 && !counter.was_denied.into_inner() }
 }
 
 struct Counter {
@@ -65,6 +69,7 @@ struct Counter {
     footprints: Mutex<[Footprint; 2]>,
     has_gaps: AtomicBool,
     is_spent: AtomicBool,
+    was_denied: AtomicBool,
 }
 
 impl Counter {
@@ -112,9 +117,11 @@ impl Visitor for Counter {
     }
 
     fn fail(&self, (): &(), error: &io::Error) {
-        // What the job's user may not enter, such as `lost+found`, the job does not fill.
-        if !matches!(error.kind(), ErrorKind::NotFound | ErrorKind::CrossesDevices | ErrorKind::PermissionDenied) {
-            self.has_gaps.store(true, Relaxed);
+        match error.kind() {
+            ErrorKind::NotFound | ErrorKind::CrossesDevices => {}
+            // `lost+found` must not cost a job its baseline.
+            ErrorKind::PermissionDenied => self.was_denied.store(true, Relaxed),
+            _ => self.has_gaps.store(true, Relaxed),
         }
     }
 

@@ -50,13 +50,21 @@ impl Footprint {
     }
 
     /// A file with several names counts once, and only if all of them were seen.
-    pub fn freed(mut self) -> Quantity {
+    pub fn freed(self) -> Quantity {
+        self.freed_and_kept().0
+    }
+
+    /// The same, and how many files would be kept by a name that was not seen.
+    pub fn freed_and_kept(mut self) -> (Quantity, u64) {
+        let mut kept = 0;
         self.shared.sort_unstable_by_key(|name| name.file);
         for names in self.shared.chunk_by(|a, b| a.file == b.file) {
             if names.len() >= names[0].links as usize {
                 self.sole = self.sole.plus(Quantity::single(u64::from(names[0].blocks) * BLOCK));
+            } else {
+                kept += 1;
             }
         }
-        self.sole
+        (self.sole, kept)
     }
 }
