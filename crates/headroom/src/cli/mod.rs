@@ -52,7 +52,7 @@ struct GlobalFlags {
     /// Print JSON, one line for each result
     #[arg(long, global = true, help_heading = "Output")]
     json: bool,
-    /// Use this consumer's output and exit status; the last three are for check and watch [default: text]
+    /// The output [default: text]. Only check and watch take a monitor's, which also sets their exit status
     #[arg(long, global = true, help_heading = "Output")]
     format: Option<Format>,
     /// Also show what ssh said

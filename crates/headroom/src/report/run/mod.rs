@@ -51,7 +51,9 @@ impl Narrator for Commentary {
         } else if !self.json {
             console::err(&text::held(worker, admission, &self.flags, self.verbose));
         }
-        if !self.json {
+        let is_uneventful =
+            matches!(&admission.history, Some(Ok(it)) if it.step.changes.is_empty() && admission.is_admitted);
+        if !self.json && !is_uneventful {
             console::err(&events::news(worker, &admission.checked, admission.history.as_ref()));
         }
     }

@@ -33,7 +33,10 @@ pub(super) fn reason(worker: &Worker, admission: &Admission) -> String {
     let summary = || text::summary(worker, &admission.checked);
     match (&admission.obstacle, admission.checked.verdict.decision) {
         (Some(Obstacle::Deadlock), _) => {
-            "this nested job needs more than the job around it reserved, and the jobs in its way are waiting too".into()
+            let advice = "Reserve more for the outer job, and give it a directory of its own";
+            format!(
+                "this nested job needs more than the job around it provably has left, and the jobs in its way are waiting too. {advice}"
+            )
         }
         (Some(Obstacle::Cleanup), Decision::Proceed) => "cleanup is removing one of the job's directories".into(),
         (Some(Obstacle::Unmeasured), Decision::Proceed) => {

@@ -40,6 +40,9 @@ fn limit_step(worker: &Worker, verdict: &Verdict, budget: &Budget, flags: &Worke
         }
         LimitKind::ReadOnly => "Remount it writable, or set read_only = true on a role that jobs only read.",
         LimitKind::Permission => "Fix the directory's owner or mode, or check as the job's user with --as-user.",
+        _ if budget.after_reservations && budget.health == Health::Warning => {
+            "Other jobs have reserved most of the room. `headroom lease list` shows them."
+        }
         _ if budget.after_reservations => {
             "Other jobs have reserved the room. `headroom run --wait 10m` waits for it; `headroom lease list` shows them."
         }
@@ -104,13 +107,13 @@ fn gap_step(worker: &Worker, verdict: &Verdict, finding: &Finding) -> &'static s
         (Some(Fault::NoProcess), ..) => "Check the worker's limits on processes and open files, then check again.",
         (Some(Fault::UnknownUser), ..) => "Correct --as-user, or give it as UID:GID.",
         (Some(Fault::CannotSwitchUser), ..) => "Run as root, or leave out --as-user.",
+        _ if kind == Some(RoleKind::Gpu) => "Run nvidia-smi on the worker to see what is wrong.",
         (_, Some(Status::TimedOut), _) => {
             "Look for a hung mount or device. If the worker is only slow, raise --timeout."
         }
         (_, Some(Status::Denied), Resource::Bytes) => {
             "Give this user access to the directory, or check as one who has it."
         }
-        _ if kind == Some(RoleKind::Gpu) => "Run nvidia-smi on the worker to see what is wrong.",
         _ if kind.is_some_and(|kind| !kind.is_directory()) => {
             "Check that the worker can read its memory figures and cgroups."
         }

@@ -120,6 +120,7 @@ pub fn limit_name(budget: &Budget) -> String {
         LimitKind::Project => "project quota",
         LimitKind::Qgroup => "btrfs qgroup",
         LimitKind::Quota => "quota",
+        LimitKind::Memory if budget.limit.as_str().contains("-cgroup-") => "cgroup memory",
         LimitKind::Memory => "memory",
         LimitKind::Gpu => "GPU memory",
         LimitKind::ReadOnly => "read-only mount",
