@@ -19,6 +19,7 @@ pub fn survey(_roots: &[&Path]) -> Survey {
         };
         let also: Vec<Held> = survey.held.iter().filter_map(at_source).collect();
         survey.held.extend(also);
+        survey.mounted.sources.push(source);
     }
     survey
 }

@@ -41,10 +41,10 @@ pub struct Survey {
     pub sight: Sight,
 }
 
-/// The canonical paths that mounts depend on, in any namespace. Only Linux has mounts that a walk would not meet.
+/// The canonical paths that mounts depend on, in any namespace. A walk would not meet these.
 #[derive(Debug, Default)]
 pub struct Mounted {
-    /// What a bind mount, an overlay or a loop device is made from.
+    /// What a bind or nullfs mount, an overlay or a loop device is made from.
     pub sources: Vec<PathBuf>,
     pub points: Vec<PathBuf>,
 }
