@@ -12,6 +12,7 @@ use worker_headroom_core::pressure::gpu::{VISIBLE_DEVICES, device_of};
 use crate::ops::check::Checker;
 use crate::places;
 use crate::receiver::ledger::JobEntry;
+use crate::sys::host;
 use crate::sys::job::{self, Event, Job, Role, Setup};
 
 /// The exit status of a refusal under `run`, where 3 could be the job's own.
@@ -102,7 +103,7 @@ pub fn run_for_controller(words: &[&str]) -> Result<Status, NotStarted> {
 fn parse(words: &[&str]) -> Option<(LeaseId, Option<Alias>, String, Vec<OsString>)> {
     let [id, gpu, workspace, command @ ..] = words else { return None };
     let text = |word| String::from_utf8(decode_argument(word)?).ok();
-    let command = command.iter().map(|word| decode_argument(word).map(job::argument)).collect::<Option<_>>()?;
+    let command = command.iter().map(|word| Some(host::os_string(&decode_argument(word)?))).collect::<Option<_>>()?;
     Some((id.parse().ok()?, text(gpu)?.parse().ok(), text(workspace)?, command))
 }
 

@@ -13,8 +13,8 @@ use super::examiner::{Doomed, Examiner};
 use super::roots::Root;
 use super::{remover, tool};
 use crate::receiver::walk::Walker;
-use crate::sys::interrupt;
-use crate::sys::tree::{self, Dir};
+use crate::sys::tree::Dir;
+use crate::sys::{host, interrupt};
 
 /// A tool gets this long, or the policy's deadline if that is longer.
 const SHORTEST_TOOL_TIME: Duration = Duration::from_secs(60);
@@ -142,7 +142,7 @@ impl<'a> Applier<'a> {
     ) -> Result<(), Setback> {
         drop(dir);
         // The tool goes by path, so the path is checked at the last moment.
-        let path = root.path.join(tree::os_name(name.to_bytes()));
+        let path = root.path.join(host::os_string(name.to_bytes()));
         if !Dir::open_exact(&path).and_then(|dir| dir.facts()).is_ok_and(|facts| facts.id == id) {
             return Err(Obstacle::Moved.into());
         }

@@ -7,8 +7,9 @@ use std::path::{Path, PathBuf};
 use worker_headroom_core::FileId;
 
 use crate::receiver::walk::has_other_names;
+use crate::sys::host;
 use crate::sys::open_files::{self, Sight};
-use crate::sys::tree::{self, Facts};
+use crate::sys::tree::Facts;
 
 const SIEVE_SIZE: usize = 4096;
 
@@ -67,7 +68,7 @@ impl Uses {
 
     /// What holds anything at or beneath the child `name` of `root`, going by paths.
     pub fn ties_of(&self, root: &Path, name: &CStr) -> Ties {
-        let name = tree::os_name(name.to_bytes());
+        let name = host::os_string(name.to_bytes());
         self.children.get(root).and_then(|children| children.get(&name)).copied().unwrap_or_default()
     }
 

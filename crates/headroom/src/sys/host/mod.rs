@@ -1,7 +1,7 @@
 //! This machine's conventions.
 //!
 //! Each system gives `OS`, `user_cache_directory`, `user_config_directory`,
-//! `system_config_directory` and `open_regular`.
+//! `system_config_directory`, `open_regular` and `os_string`.
 
 mod program;
 pub use program::{declare_headroom, find_program, headroom};

@@ -1,10 +1,13 @@
+use std::ffi::OsString;
 use std::fs::File;
+use std::os::windows::ffi::OsStringExt;
 use std::os::windows::io::AsRawHandle;
 use std::path::{Path, PathBuf};
 use std::{env, io};
 
 use windows_sys::Win32::Storage::FileSystem::{FILE_GENERIC_READ, FILE_TYPE_DISK, GetFileType};
 use worker_headroom_core::OsFamily;
+use worker_headroom_core::native::windows::widen;
 
 use crate::sys::win32::{file, system_drive};
 
@@ -38,4 +41,9 @@ pub fn open_regular(path: &Path) -> io::Result<File> {
     // SAFETY: the handle is open.
     let is_on_disk = unsafe { GetFileType(file.as_raw_handle()) } == FILE_TYPE_DISK;
     if is_on_disk && file.metadata()?.is_file() { Ok(file) } else { Err(io::ErrorKind::InvalidInput.into()) }
+}
+
+/// A name or an argument, from the bytes that it is kept or sent as.
+pub fn os_string(bytes: &[u8]) -> OsString {
+    widen(bytes).map_or_else(|| String::from_utf8_lossy(bytes).into_owned().into(), |text| OsString::from_wide(&text))
 }

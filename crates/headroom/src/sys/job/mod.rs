@@ -11,7 +11,6 @@
 //! | `signal_group(pid, Signal)` | Signals a [`Role::Detached`] job and its children. |
 //! | `exit_code(Status)` | The status to exit with. Dies of the job's signal where the system has signals. |
 //! | `script_fallback(error)` | The shell to retry with, when the file is no executable format. |
-//! | `argument(bytes)` | A command-line argument from the bytes that the controller sent. |
 //! | `identify(pid)` | What tells this process from later ones with its id; `None` if there is none. |
 //! | `fate(&Process, owner)` | Whether it still runs, as seen from here. |
 //! | `may_run_since(&Process, at_most)` | Whether it started that recently and may still run, whoever owns it. Only Linux can tell. |

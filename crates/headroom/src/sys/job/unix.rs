@@ -1,11 +1,9 @@
 //! The job shares our process group, so the terminal and the shell treat it as they would have
 //! without us. Only what is sent to our own process id needs passing on.
 
-use std::ffi::OsString;
 use std::fs::File;
 use std::io;
 use std::os::fd::AsRawFd;
-use std::os::unix::ffi::OsStringExt;
 use std::os::unix::process::CommandExt;
 use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
@@ -227,8 +225,4 @@ pub fn exit_code(status: Status) -> i32 {
 
 pub fn script_fallback(error: &io::Error) -> Option<&'static str> {
     (error.raw_os_error() == Some(libc::ENOEXEC)).then_some("/bin/sh")
-}
-
-pub fn argument(bytes: Vec<u8>) -> OsString {
-    OsString::from_vec(bytes)
 }

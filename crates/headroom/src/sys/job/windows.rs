@@ -1,10 +1,8 @@
 //! The job shares our console, so Ctrl-C reaches it without our help. Its job object only measures
 //! it and names its tree: the job outlives a wrapper that is killed.
 
-use std::ffi::OsString;
 use std::fs::File;
 use std::io;
-use std::os::windows::ffi::OsStringExt;
 use std::os::windows::io::AsRawHandle;
 use std::process::{Child, Command};
 use std::sync::atomic::{AtomicU32, Ordering};
@@ -15,7 +13,7 @@ use windows_sys::Win32::System::JobObjects::JOB_OBJECT_LIMIT_BREAKAWAY_OK;
 use windows_sys::Win32::System::Threading::{CREATE_NEW_PROCESS_GROUP, TerminateProcess, WaitForSingleObject};
 use windows_sys::core::BOOL;
 use worker_headroom_core::leases::{Ending, Fate, Process, Signal, Status};
-use worker_headroom_core::native::windows::{ancestors_of, family_memory, widen};
+use worker_headroom_core::native::windows::{ancestors_of, family_memory};
 
 use super::{Event, Role, Setup};
 use crate::sys::win32::check;
@@ -121,10 +119,6 @@ pub fn exit_code(status: Status) -> i32 {
 
 pub fn script_fallback(_error: &io::Error) -> Option<&'static str> {
     None
-}
-
-pub fn argument(bytes: Vec<u8>) -> OsString {
-    widen(&bytes).map_or_else(|| String::from_utf8_lossy(&bytes).into_owned().into(), |text| OsString::from_wide(&text))
 }
 
 pub fn identify(pid: u32) -> Option<Process> {

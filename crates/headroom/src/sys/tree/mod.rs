@@ -19,7 +19,6 @@
 //! | `dir.space()` | The [`Space`] of its filesystem. |
 //! | `dir.ancestor(levels)` | The directory that many levels up at this moment; `None` where an open directory cannot be moved. |
 //! | `spare_handles(&Dir, wanted)` | How many more handles can be opened, up to `wanted`; `usize::MAX` where there is no limit. |
-//! | `os_name(&[u8])` | A name's bytes as an `OsString`. |
 
 mod listing;
 pub use listing::{Entry, Listing};
@@ -31,7 +30,7 @@ pub const UNKNOWN_OWNER: u32 = u32::MAX;
 #[cfg(unix)]
 mod unix;
 #[cfg(unix)]
-pub use unix::{Dir, os_name, spare_handles};
+pub use unix::{Dir, spare_handles};
 
 #[cfg(target_os = "linux")]
 mod linux;

@@ -1,9 +1,8 @@
 //! What every Unix shares: `*at` calls on one name at a time.
 
-use std::ffi::{CStr, OsString};
+use std::ffi::CStr;
 use std::io;
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
-use std::os::unix::ffi::OsStringExt;
 use std::path::Path;
 
 use rustix::fs::{self, AtFlags, FileType, Mode, OFlags, Stat};
@@ -92,10 +91,6 @@ impl Dir {
 pub fn spare_handles(dir: &Dir, wanted: usize) -> usize {
     let held: Vec<OwnedFd> = (0..wanted).map_while(|_| dir.0.try_clone().ok()).collect();
     held.len()
-}
-
-pub fn os_name(bytes: &[u8]) -> OsString {
-    OsString::from_vec(bytes.to_vec())
 }
 
 /// `O_NOFOLLOW` on a link gives `ELOOP`, or `EMLINK` on FreeBSD.

@@ -1,8 +1,7 @@
 //! Every reparse point counts as a link, and is opened as itself.
 
-use std::ffi::{CStr, OsString};
+use std::ffi::CStr;
 use std::fs::File;
-use std::os::windows::ffi::OsStringExt;
 use std::os::windows::io::AsRawHandle;
 use std::path::Path;
 use std::{io, ptr};
@@ -21,7 +20,7 @@ use windows_sys::Win32::Storage::FileSystem::{
 };
 use windows_sys::Win32::System::IO::{DeviceIoControl, IO_STATUS_BLOCK};
 use worker_headroom_core::FileId;
-use worker_headroom_core::native::windows::{child_name, directory_entries, mounts_volume, unix_nanoseconds, widen};
+use worker_headroom_core::native::windows::{child_name, directory_entries, mounts_volume, unix_nanoseconds};
 
 use super::{Facts, Kind, Listing, Space};
 use crate::sys::win32::file::{self, Child, Information};
@@ -160,10 +159,6 @@ impl Reader<'_> {
 
 pub fn spare_handles(_dir: &Dir, _wanted: usize) -> usize {
     usize::MAX
-}
-
-pub fn os_name(bytes: &[u8]) -> OsString {
-    widen(bytes).map_or_else(|| String::from_utf8_lossy(bytes).into_owned().into(), |name| OsString::from_wide(&name))
 }
 
 fn kind_of(attributes: u32) -> Kind {
