@@ -7,9 +7,7 @@ use std::os::unix::fs::PermissionsExt;
 use std::os::unix::process::CommandExt;
 use std::os::unix::process::ExitStatusExt;
 
-#[cfg(target_os = "linux")]
-use crate::site::Job;
-use crate::site::Site;
+use crate::site::{Job, Site};
 use crate::support::process::signal;
 use crate::support::{HEADROOM, Run, Scratch, eventually};
 
@@ -43,7 +41,10 @@ fn a_command_that_cannot_start_exits_as_in_a_shell() {
 #[test]
 fn signals_reach_the_job_and_its_death_is_ours() {
     let site = Site::on_disk();
-    let mut job = site.job(1);
+    // Under `nohup` the job would inherit an ignored signal, which a shell cannot trap.
+    let heeding = cfg!(target_os = "linux").then_some("--default-signal=HUP,QUIT");
+    let mut job =
+        Job::start(site.scratch.command("env").args(heeding).args([HEADROOM, "run"]).args(site.needs(&site.root, 1)));
     job.obey("for name in HUP QUIT USR1 USR2; do trap \"echo $name; caught=1\" $name; done");
     for name in ["HUP", "QUIT", "USR1", "USR2"] {
         job.tell("caught=; echo ready; until [ $caught ]; do sleep 0.02; done");
