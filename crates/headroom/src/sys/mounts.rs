@@ -24,10 +24,11 @@ pub struct Table<'a>(HashMap<(Option<u64>, PathBuf), MountLine<'a>>);
 
 impl<'a> Table<'a> {
     pub fn parse(text: &'a [u8]) -> Self {
-        let ids: HashSet<_> = lines(text).map(|mount| mount.id).collect();
+        let mounts: Vec<_> = lines(text).collect();
+        let ids: HashSet<_> = mounts.iter().map(|mount| mount.id).collect();
         // The outermost mounts are their own parents, or have parents that the process cannot see.
         let parent = |mount: &MountLine<'_>| Some(mount.parent_id).filter(|id| *id != mount.id && ids.contains(id));
-        Self(lines(text).map(|mount| ((parent(&mount), path_in(mount.mount_point)), mount)).collect())
+        Self(mounts.into_iter().map(|mount| ((parent(&mount), path_in(mount.mount_point)), mount)).collect())
     }
 
     /// The mount that `path` leads into, judged by its text alone, and the path from the top of that filesystem.
@@ -46,7 +47,11 @@ impl<'a> Table<'a> {
 
 /// `path`, which leads into `mount`, from the top of its filesystem.
 pub fn inner_path(mount: &MountLine<'_>, path: &Path) -> Option<PathBuf> {
-    Some(path_in(mount.root).join(path.strip_prefix(path_in(mount.mount_point)).ok()?).components().collect())
+    rebased(path, &path_in(mount.mount_point), &path_in(mount.root))
+}
+
+fn rebased(path: &Path, mount_point: &Path, root: &Path) -> Option<PathBuf> {
+    Some(root.join(path.strip_prefix(mount_point).ok()?).components().collect())
 }
 
 /// The mounts in the text of a table.
@@ -73,6 +78,44 @@ pub fn resolve_cached(path: &Path) -> PathBuf {
     real.unwrap_or_else(|| path.into())
 }
 
+/// A filesystem's type.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Kind {
+    Ext,
+    F2fs,
+    Xfs,
+    Tmpfs,
+    Ramfs,
+    Btrfs,
+    Zfs,
+    Overlay,
+    Fuse,
+    /// Its format has no quotas.
+    Simple,
+    /// It may have quotas that this machine cannot read: NFS, Lustre, GPFS, Ceph.
+    Other,
+}
+
+impl Kind {
+    /// The numbers are those of `linux/magic.h`, and OpenZFS's.
+    pub fn of(magic: u32) -> Self {
+        match magic {
+            0xEF53 => Self::Ext,
+            0xF2F5_2010 => Self::F2fs,
+            0x5846_5342 => Self::Xfs,
+            0x0102_1994 => Self::Tmpfs,
+            0x8584_58F6 => Self::Ramfs,
+            0x9123_683E => Self::Btrfs,
+            0x2FC1_2FC1 => Self::Zfs,
+            0x794C_7630 => Self::Overlay,
+            0x6573_5546 => Self::Fuse,
+            // FAT, exFAT, UDF.
+            0x4D44 | 0x2011_BAB0 | 0x1501_3346 => Self::Simple,
+            _ => Self::Other,
+        }
+    }
+}
+
 /// One mount, as `statmount` (Linux 6.8) describes it. Masks and offsets are those of `linux/mount.h`.
 #[derive(Clone, Copy)]
 pub struct Mount(u64);
@@ -88,10 +131,9 @@ impl Mount {
         (found.stx_mask & UNIQUE_ID.bits() != 0).then_some(Self(found.stx_mnt_id))
     }
 
-    /// The filesystem's type, as in `linux/magic.h`.
-    pub fn magic(self) -> Option<u64> {
+    pub fn kind(self) -> Option<Kind> {
         let answer = self.ask(0x1).filter(|answer| has(answer, 0x1))?;
-        Some(u64::from_ne_bytes(*answer[24..].first_chunk()?))
+        Some(Kind::of(u64::from_ne_bytes(*answer[24..].first_chunk()?) as u32))
     }
 
     /// The superblock's options, escaped; empty if the kernel gave none.
@@ -112,7 +154,7 @@ impl Mount {
                 .map(|text| PathBuf::from(OsString::from_vec(text)))
         };
         let (root, mount_point) = (path_at(0x8, 104)?, path_at(0x10, 108)?);
-        Some(root.join(path.strip_prefix(mount_point).ok()?).components().collect())
+        rebased(path, &mount_point, &root)
     }
 
     fn text(self, bit: u64, offset_at: usize) -> Option<Vec<u8>> {

@@ -9,13 +9,7 @@ use rustix::io::Errno;
 use worker_headroom_core::FileId;
 use worker_headroom_core::leases::Lineage;
 
-use crate::sys::mounts::{Mount, Table, open_cached, read_table};
-
-// From linux/magic.h.
-const EXT: u64 = 0xEF53;
-const TMPFS: u64 = 0x0102_1994;
-const BTRFS: u64 = 0x9123_683E;
-const OVERLAY: u64 = 0x794C_7630;
+use crate::sys::mounts::{Kind, Mount, Table, open_cached, read_table};
 
 pub fn cached_lineage(path: &Path) -> Option<Option<Lineage>> {
     if !path.is_absolute() || path.components().any(|part| part == Component::ParentDir) {
@@ -34,7 +28,7 @@ pub fn cached_lineage(path: &Path) -> Option<Option<Lineage>> {
 
 pub fn may_share_blocks(path: &Path) -> bool {
     // Neither filesystem can clone a file's blocks.
-    !rustix::fs::statfs(path).is_ok_and(|found| [EXT, TMPFS].contains(&(found.f_type as u64)))
+    !rustix::fs::statfs(path).is_ok_and(|found| matches!(Kind::of(found.f_type as u32), Kind::Ext | Kind::Tmpfs))
 }
 
 pub fn inner_path(path: &Path) -> Option<PathBuf> {
@@ -46,7 +40,7 @@ pub fn is_local(path: &Path) -> bool {
     open_cached(path, ResolveFlags::empty()).is_ok_and(|opened| {
         let is_on_a_block_device = cached_facts(&opened).is_ok_and(|found| found.stx_dev_major != 0);
         is_on_a_block_device
-            || Mount::of(opened).and_then(Mount::magic).is_some_and(|magic| [TMPFS, BTRFS, OVERLAY].contains(&magic))
+            || matches!(Mount::of(opened).and_then(Mount::kind), Some(Kind::Tmpfs | Kind::Btrfs | Kind::Overlay))
     })
 }
 

@@ -18,6 +18,7 @@ use windows_sys::Win32::System::SystemServices::FILE_SUPPORTS_BLOCK_REFCOUNTING;
 use worker_headroom_core::FileId;
 
 use super::{Access, Entry, Lock};
+use crate::sys::tree::UNKNOWN_OWNER;
 use crate::sys::win32::file::{self, Information};
 use crate::sys::win32::{check, is_error, security, system_drive, volume, wide};
 
@@ -108,7 +109,7 @@ pub fn try_turn(directory: &Path) -> io::Result<Option<File>> {
 }
 
 pub fn current_user() -> u32 {
-    security::current_owner().unwrap_or(security::UNKNOWN)
+    security::current_owner().unwrap_or(UNKNOWN_OWNER)
 }
 
 pub fn may_remove(owner: u32) -> bool {

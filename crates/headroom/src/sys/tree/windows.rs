@@ -22,7 +22,7 @@ use windows_sys::Win32::System::IO::{DeviceIoControl, IO_STATUS_BLOCK};
 use worker_headroom_core::FileId;
 use worker_headroom_core::native::windows::{child_name, directory_entries, mounts_volume, unix_nanoseconds};
 
-use super::{Facts, Kind, Listing, Space};
+use super::{Facts, Kind, Listing, Space, UNKNOWN_OWNER};
 use crate::sys::win32::file::{self, Child, Information};
 use crate::sys::win32::{Buffer, check, check_status, is_error, security, ticks, volume};
 
@@ -53,7 +53,7 @@ impl Dir {
 
     /// Only these facts name an owner: reading it for every file would slow a scan.
     pub fn facts(&self) -> io::Result<Facts> {
-        let owner = security::owner_of(&self.0).unwrap_or(security::UNKNOWN);
+        let owner = security::owner_of(&self.0).unwrap_or(UNKNOWN_OWNER);
         Ok(Facts { owner, ..facts_from(&self.0, &Information::of(&self.0)?)? })
     }
 
@@ -179,7 +179,7 @@ fn facts_from(file: &File, information: &Information) -> io::Result<Facts> {
         length: information.length(),
         links: standard.NumberOfLinks,
         modified_ns: unix_nanoseconds(ticks(information.0.ftLastWriteTime)),
-        owner: security::UNKNOWN,
+        owner: UNKNOWN_OWNER,
         is_mount: false,
     })
 }

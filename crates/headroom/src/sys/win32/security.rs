@@ -18,11 +18,10 @@ use windows_sys::Win32::System::Threading::{GetCurrentProcess, OpenProcessToken}
 use worker_headroom_core::native::windows::user_number;
 
 use super::{Buffer, check, own, wide};
+use crate::sys::tree::UNKNOWN_OWNER;
 
 /// The Administrators group, which owns what an elevated process makes, and `SYSTEM`.
 pub const ADMINISTRATORS: u32 = 0;
-/// Stands for an owner that cannot be read. It is no user's number.
-pub const UNKNOWN: u32 = crate::sys::tree::UNKNOWN_OWNER;
 
 /// # Safety
 /// `sid` must point to a valid SID.
@@ -46,7 +45,7 @@ pub fn owner_of(file: &File) -> io::Result<u32> {
         let handle = file.as_raw_handle();
         check(GetKernelObjectSecurity(handle, OWNER_SECURITY_INFORMATION, descriptor, room, &raw mut needed))?;
         check(GetSecurityDescriptorOwner(descriptor, &raw mut owner, &raw mut is_default))?;
-        let owner = if owner.is_null() { UNKNOWN } else { number(owner) };
+        let owner = if owner.is_null() { UNKNOWN_OWNER } else { number(owner) };
         Ok(current_owner().filter(|_| is_ours(owner)).unwrap_or(owner))
     }
 }

@@ -21,44 +21,12 @@ use worker_headroom_core::storage::{Failed, Survey};
 use worker_headroom_core::{Alias, LimitKind, Status};
 
 use super::unix::{Directory, failed};
+use crate::sys::mounts::Kind;
 use quota::{Quotas, Writer};
 pub use slot::claim_slot;
 
-#[derive(Clone, Copy, PartialEq, Eq)]
-enum Kind {
-    Ext,
-    F2fs,
-    Xfs,
-    Tmpfs,
-    Ramfs,
-    Btrfs,
-    Zfs,
-    Overlay,
-    Fuse,
-    /// Its format has no quotas.
-    Simple,
-    /// It may have quotas that this machine cannot read: NFS, Lustre, GPFS, Ceph.
-    Other,
-}
-
-impl Kind {
-    fn of(directory: &Directory) -> Result<Self, Failed> {
-        // The numbers of `linux/magic.h`, and OpenZFS's.
-        Ok(match fstatfs(directory.fd()).map_err(failed)?.f_type as u32 {
-            0xEF53 => Self::Ext,
-            0xF2F5_2010 => Self::F2fs,
-            0x5846_5342 => Self::Xfs,
-            0x0102_1994 => Self::Tmpfs,
-            0x8584_58F6 => Self::Ramfs,
-            0x9123_683E => Self::Btrfs,
-            0x2FC1_2FC1 => Self::Zfs,
-            0x794C_7630 => Self::Overlay,
-            0x6573_5546 => Self::Fuse,
-            // FAT, exFAT, UDF.
-            0x4D44 | 0x2011_BAB0 | 0x1501_3346 => Self::Simple,
-            _ => Self::Other,
-        })
-    }
+fn kind_of(directory: &Directory) -> Result<Kind, Failed> {
+    Ok(Kind::of(fstatfs(directory.fd()).map_err(failed)?.f_type as u32))
 }
 
 /// What holds for every directory of one device.
@@ -119,7 +87,7 @@ impl Surveyor {
         let device = directory.device();
         let index = self.filesystems.iter().position(|known| known.device == device).unwrap_or(self.filesystems.len());
         if index == self.filesystems.len() {
-            let kind = Kind::of(directory)?;
+            let kind = kind_of(directory)?;
             let stopped = kind == Kind::Ext && ext4_has_stopped(directory);
             self.filesystems.push(Filesystem { device, kind, stopped, quotas: Quotas::default() });
         }
@@ -153,7 +121,7 @@ fn upper_layer(overlay: &Directory, survey: &Survey) -> Option<(Directory, Alias
     let upper = Directory::open(Path::new(OsStr::from_bytes(&path))).ok()?;
     // The path is the mounter's. In a container it leads nowhere, or to something else.
     let seen = upper.survey().ok()?;
-    let fits = seen.space.total == survey.space.total && Kind::of(&upper).ok()? != Kind::Overlay;
+    let fits = seen.space.total == survey.space.total && kind_of(&upper).ok()? != Kind::Overlay;
     fits.then_some((upper, seen.volume))
 }
 
