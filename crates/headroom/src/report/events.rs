@@ -43,7 +43,8 @@ pub fn health_result(checked: &Checked, history: Option<&Result<Recorded, Unreco
     result["alert_history"] = json!({
         "recorded": recorded.is_some(),
         "reset_reason": recorded.and_then(|recorded| recorded.reset),
-        "suppressed": recorded.map_or(0, |recorded| recorded.step.suppressed), });
+        "suppressed": recorded.map_or(0, |recorded| recorded.step.suppressed),
+    });
     result
 }
 

@@ -9,7 +9,7 @@ use worker_headroom_core::units::{format_bytes, format_count};
 use worker_headroom_core::{Alias, Health, LimitKind, Quantity};
 
 use super::cleanup::counted;
-use super::text::{BOLD, DIM, WorkerFlags, bar, health_style, inodes, limit_name, paint, printable, wrap};
+use super::text::{BOLD, DIM, WorkerFlags, bar, health_style, inodes, limit_name, next_line, paint, printable, wrap};
 use crate::ops::why::Account;
 
 /// The bars take a quarter of a terminal, up to this.
@@ -36,12 +36,12 @@ pub fn text(
     page.filesystem(&account.breakdown);
     page.limits(account);
     page.reservations(account.reservations.as_deref());
-    if let Some(mount) = mount_worth_a_look(&account.breakdown, by_inodes) {
+    let next_step = mount_worth_a_look(&account.breakdown, by_inodes).map(|mount| {
         let command = if by_inodes { "why --inodes" } else { "why" };
         let step = flags.suggest(worker, command, Some(&String::from_utf8_lossy(mount)), "covers the whole mount");
-        page.lines.push(format!("\n{} Most of the use is elsewhere. {step}", paint(BOLD, "Next:")));
-    }
-    wrap(page.lines.join("\n") + "\n", width)
+        format!("Most of the use is elsewhere. {step}")
+    });
+    wrap(page.lines.join("\n") + "\n" + &next_line(next_step), width)
 }
 
 /// The mount point, if a finished walk left most of the filesystem's use unexplained.
