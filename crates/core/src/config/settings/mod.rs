@@ -6,6 +6,7 @@ mod mistakes;
 mod values;
 
 use std::collections::BTreeMap;
+use std::sync::OnceLock;
 
 pub use keys::File;
 use serde_json::{Map, Value};
@@ -33,7 +34,7 @@ pub struct Configuration {
     /// The workers in the order of their ranges, so that 9 comes before 10.
     order: Vec<Alias>,
     /// The workers that have a route, by their names without padding.
-    remote_by_unpadded: BTreeMap<String, Alias>,
+    remote_by_unpadded: OnceLock<BTreeMap<String, Alias>>,
 }
 
 impl Configuration {
@@ -54,8 +55,6 @@ impl Configuration {
             examples.extend(names.first().cloned());
             names.into_iter().try_for_each(|name| configuration.add(name, &key))?;
         }
-        let remote = configuration.order.iter().filter(|name| !configuration.is_local(name));
-        configuration.remote_by_unpadded = remote.map(|name| (unpadded(name), name.clone())).collect();
         examples.iter().try_for_each(|name| configuration.build(name).map(drop))?;
         Ok(configuration)
     }
@@ -84,13 +83,21 @@ impl Configuration {
     pub fn worker(&self, name: &Alias) -> Result<Worker, Invalid> {
         let worker = self.build(name)?;
         // `build-2` beside `build-[01-40]` was meant to refine `build-02`, and would be this machine.
-        match self.remote_by_unpadded.get(&unpadded(name)).filter(|_| worker.route == Route::Local) {
+        match (worker.route == Route::Local).then(|| self.remote_twin(name)).flatten() {
             Some(twin) => Err(Invalid::new(
                 format!("workers.{name}"),
                 format!("has no route, so it is this machine; did you mean {twin}?"),
             )),
             None => Ok(worker),
         }
+    }
+
+    fn remote_twin(&self, name: &Alias) -> Option<&Alias> {
+        let index = || {
+            let remote = self.order.iter().filter(|name| !self.is_local(name));
+            remote.map(|name| (unpadded(name), name.clone())).collect()
+        };
+        self.remote_by_unpadded.get_or_init(index).get(&unpadded(name))
     }
 
     fn is_local(&self, name: &Alias) -> bool {
