@@ -34,8 +34,8 @@ fn nested_jobs_cannot_draw_on_a_reservation_twice() {
     // In another directory than the outer job's, and in its own when that has no baseline.
     for (neighbours, written) in [("rival", "elsewhere"), ("outer", "outer")] {
         let site = Site::on_tmpfs();
-        let _rival = Job::start(&mut site.headroom_in(&["run"], &site.dir(neighbours), 35));
-        let mut outer = Job::start(&mut site.headroom_in(&["run"], &site.dir("outer"), 50));
+        let _rival = site.job_in(&site.dir(neighbours), 35);
+        let mut outer = site.job_in(&site.dir("outer"), 50);
         let written = site.dir(written);
         let step = |name: &str| {
             let (needs, file) = (site.needs(&written, 40).join(" "), written.join(name));
@@ -52,13 +52,13 @@ fn only_what_the_job_provably_wrote_is_credited() {
     let own = site.dir("own");
     fs::write(own.join("earlier"), vec![1; 20 << 20]).unwrap();
     fs::write(site.root.join("cached"), vec![1; 10 << 20]).unwrap();
-    let mut job = Job::start(&mut site.headroom_in(&["run"], &own, 50));
+    let mut job = site.job_in(&own, 50);
     job.obey("cd work/own; ln ../cached linked; truncate -s 40M sparse");
     assert!(site.is_busy_for(25), "neither earlier files, nor links, nor holes are the job's writing");
     job.write(Path::new("output"), 30);
     assert!(!site.is_busy_for(19) && site.is_busy_for(21));
 
-    let mut neighbour = Job::start(&mut site.headroom_in(&["run"], &site.dir("own/inside"), 15));
+    let mut neighbour = site.job_in(&site.dir("own/inside"), 15);
     neighbour.write(&own.join("inside/left-behind"), 15);
     neighbour.finish().ok();
     assert!(site.is_busy_for(10), "another job's files are not credited, even after that job has ended");
@@ -72,7 +72,7 @@ fn a_large_directory_is_credited_once_it_has_been_measured() {
     let site = Site::on_tmpfs();
     let own = site.dir("own");
     (0..1000).for_each(|n| fs::write(own.join(n.to_string()), "").unwrap());
-    let mut job = Job::start(&mut site.headroom_in(&["run"], &own, 60));
+    let mut job = site.job_in(&own, 60);
     eventually("the baseline is taken", || fs::read_to_string(&site.ledger_files()[0]).unwrap().contains("baseline"));
     job.write(&own.join("output"), 50);
     assert!(!site.is_busy_for(30));
@@ -83,7 +83,7 @@ fn a_large_directory_is_credited_once_it_has_been_measured() {
 fn a_job_that_names_a_directory_above_another_is_admitted_on_its_credit() {
     let site = Site::on_tmpfs();
     let own = site.dir("own");
-    let mut job = Job::start(&mut site.headroom_in(&["run"], &own, 60));
+    let mut job = site.job_in(&own, 60);
     job.write(&own.join("output"), 50);
     site.headroom(&["run"], 45).args(["--", "true"]).run().exits(75);
     site.headroom(&["run"], 30).args(["--", "true"]).run().ok();
@@ -122,7 +122,7 @@ fn a_file_that_is_moved_in_is_not_credited() {
         .run()
         .ok();
     let own = site.dir("own");
-    let mut job = Job::start(&mut site.headroom_in(&["run"], &own, 60));
+    let mut job = site.job_in(&own, 60);
     job.obey("mv work/cached work/own");
     job.write(&own.join("output"), 20);
     assert!(site.is_busy_for(11) && !site.is_busy_for(9));
@@ -133,12 +133,12 @@ fn a_file_that_is_moved_in_is_not_credited() {
 fn a_nested_job_draws_only_on_what_the_outer_one_has_left() {
     let site = Site::on_tmpfs();
     let own = site.dir("own");
-    let mut outer = Job::start(&mut site.headroom_in(&["run"], &own, 60));
+    let mut outer = site.job_in(&own, 60);
     outer.write(&own.join("output"), 50);
     let inner = |units| format!("{HEADROOM} run {} -- true; echo $?", site.needs(&own, units).join(" "));
     // The second neighbour shares the directory, which ends the outer job's credit but not its use.
     for neighbour in [site.dir("other"), site.root.clone()] {
-        let neighbour = Job::start(&mut site.headroom_in(&["run"], &neighbour, 35));
+        let neighbour = site.job_in(&neighbour, 35);
         assert_eq!([outer.obey(&inner(40)), outer.obey(&inner(9))], ["75", "0"]);
         neighbour.finish().ok();
     }
@@ -149,7 +149,7 @@ fn a_nested_job_draws_only_on_what_the_outer_one_has_left() {
 fn what_a_nested_job_cannot_measure_of_the_outer_one_is_not_taken_to_be_unused() {
     for hide in ["chmod 0 work/outer/part", "ln work/outer/part/output work/link"] {
         let site = Site::on_tmpfs();
-        let _rival = Job::start(&mut site.headroom_in(&["run"], &site.dir("rival"), 45));
+        let _rival = site.job_in(&site.dir("rival"), 45);
         let own = site.dir("outer");
         let mut outer = site.job_as(USER, &own, 50);
         outer.obey("mkdir work/outer/part");
@@ -165,8 +165,8 @@ fn what_a_nested_job_cannot_measure_of_the_outer_one_is_not_taken_to_be_unused()
 fn a_restored_entry_is_not_credited_with_a_neighbours_files() {
     let site = Site::on_tmpfs();
     let own = site.dir("own");
-    let _job = Job::start(&mut site.headroom_in(&["run"], &own, 60));
-    let mut neighbour = Job::start(&mut site.headroom_in(&["run"], &own, 30));
+    let _job = site.job_in(&own, 60);
+    let mut neighbour = site.job_in(&own, 30);
     neighbour.write(&own.join("output"), 30);
     neighbour.finish().ok();
     site.ledger_files().into_iter().for_each(|file| fs::remove_file(file).unwrap());

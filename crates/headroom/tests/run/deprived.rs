@@ -17,9 +17,7 @@ fn the_default_ledger_is_shared_and_needs_no_disk() {
         as() { user=$1; shift; setpriv --reuid "$user" --regid "$user" --clear-groups "$0" "$@" >/dev/null; echo $?; }
         as 61000 lease acquire "$@"; as 61001 lease acquire "$@"; ls /dev/shm
         mkdir -m 1777 /run/headroom; as 61000 lease release lease; as 61001 lease acquire "$@"; ls /run/headroom | wc -l"#;
-    let mut shell = site.scratch.command("unshare");
-    shell.args(["--mount", "sh", "-c", script]).arg(site.scratch.public_headroom()).args(site.needs(&site.root, 60));
-    assert_eq!(shell.run().stdout, "0\n75\nheadroom\n0\n0\n1\n");
+    assert_eq!(site.in_container(script, &site.needs(&site.root, 60)), "0\n75\nheadroom\n0\n0\n1\n");
 
     let full = Mount::tmpfs(&site.scratch, "full", "size=4k");
     fs::write(full.join("filler"), [1; 4096]).unwrap();
@@ -48,11 +46,7 @@ fn jobs_and_leases_need_no_proc() {
     let site = Site::on_disk();
     let script = r#"mount -t tmpfs none /proc && "$0" run "$@" -- echo ran
         "$0" lease acquire --pid $$ "$@" >/dev/null; "$0" check "$@" >/dev/null; echo $?"#;
-    let mut shell = site.scratch.command("unshare");
-    assert_eq!(
-        shell.args(["--mount", "sh", "-c", script, HEADROOM]).args(site.needs(&site.root, 60)).run().stdout,
-        "ran\n1\n"
-    );
+    assert_eq!(site.in_container(script, &site.needs(&site.root, 60)), "ran\n1\n");
     eventually("the lease ends with its shell", || site.leases().is_empty());
 }
 

@@ -107,7 +107,18 @@ impl Site {
 
     /// A running job that holds so many units.
     pub fn job(&self, units: u64) -> Job {
-        Job::start(&mut self.headroom(&["run"], units))
+        self.job_in(&self.root, units)
+    }
+
+    pub fn job_in(&self, directory: &Path, units: u64) -> Job {
+        Job::start(&mut self.headroom_in(&["run"], directory, units))
+    }
+
+    /// The output of `script`, run in a mount namespace of its own. `$0` is `headroom`.
+    #[cfg(target_os = "linux")]
+    pub fn in_container(&self, script: &str, arguments: &[String]) -> String {
+        let mut shell = self.scratch.command("unshare");
+        shell.args(["--mount", "sh", "-c", script]).arg(self.scratch.public_headroom()).args(arguments).run().stdout
     }
 
     /// A running job of an ordinary user. Needs root.

@@ -5,14 +5,19 @@ use std::fs;
 use crate::site::{Job, Site};
 use crate::support::{HEADROOM, Run};
 
+/// Makes `jobs` a cleanup root, with `more` keys.
+fn configure(site: &Site, more: &str) {
+    let root = site.root.display();
+    let rules = format!("path = '{root}/jobs'\nactive = ['.running']\ncompleted = ['.done']\nrecovery = 'none'");
+    let config = format!("[defaults.roles.workspace]\npath = '{root}'\n[defaults.cleanup.jobs]\n{rules}\n{more}");
+    site.scratch.write("cleanup.toml", config);
+}
+
 /// A site with the completed target `jobs/old`.
 fn site_with_target() -> Site {
     let site = Site::on_tmpfs();
     fs::write(site.dir("jobs/old").join(".done"), "").unwrap();
-    let root = site.root.display();
-    let rules = format!("path = '{root}/jobs'\nactive = ['.running']\ncompleted = ['.done']\nrecovery = 'none'");
-    let config = format!("[defaults.roles.workspace]\npath = '{root}'\n[defaults.cleanup.jobs]\n{rules}");
-    site.scratch.write("cleanup.toml", config);
+    configure(&site, "");
     assert!(!is_reserved(&site));
     site
 }
@@ -42,7 +47,7 @@ fn a_job_keeps_both_ends_of_the_links_to_its_directory() {
     link("through", "jobs/old/out".into());
     site.dir("elsewhere/deeper");
     for path in ["into", "jobs/old/out", "jobs/old/out/deeper", "through/deeper"] {
-        let job = Job::start(&mut site.headroom_in(&["run"], &site.root.join(path), 1));
+        let job = site.job_in(&site.root.join(path), 1);
         assert!(is_reserved(&site), "{path}");
         job.finish().ok();
     }
@@ -86,21 +91,15 @@ fn no_job_starts_where_cleanup_is_removing_and_cleanup_spares_a_jobs_directory()
     let target = site.dir("jobs/old");
     let inside = site.dir("jobs/old/inside");
     fs::write(target.join(".done"), "").unwrap();
-    let (root, gate) = (site.root.display(), site.scratch.join("gate"));
+    let gate = site.scratch.join("gate");
     let tool = format!(r#"['sh', '-c', 'cat {} >/dev/null; rm -r "$0"', '{{target}}']"#, gate.display());
-    let rules = format!(
-        "path = '{root}/jobs'\nactive = ['.running']\ncompleted = ['.done']\nrecovery = 'none'\ncommand = {tool}"
-    );
-    site.scratch.write(
-        "cleanup.toml",
-        format!("[defaults.roles.workspace]\npath = '{root}'\n[defaults.cleanup.jobs]\n{rules}"),
-    );
+    configure(&site, &format!("command = {tool}"));
     let cleanup = |words: &[&str]| {
         let mut command = site.scratch.headroom();
         command.env("HEADROOM_CONFIG", site.scratch.join("cleanup.toml")).arg("cleanup").args(words);
         command
     };
-    let job = Job::start(&mut site.headroom_in(&["run"], &inside, 1));
+    let job = site.job_in(&inside, 1);
     cleanup(&["plan", "--json"]).run().says("reserved");
     job.finish().ok();
 

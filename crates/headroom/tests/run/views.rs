@@ -3,14 +3,8 @@
 use std::fs;
 use std::os::unix::fs::PermissionsExt;
 
-use crate::site::{Job, Site};
+use crate::site::Site;
 use crate::support::{Run, USER};
-
-/// The output of `script`, run in a mount namespace of its own. `$0` is `headroom`.
-fn in_container(site: &Site, script: &str, arguments: &[String]) -> String {
-    let mut shell = site.scratch.command("unshare");
-    shell.args(["--mount", "sh", "-c", script]).arg(site.scratch.public_headroom()).args(arguments).run().stdout
-}
 
 #[test]
 #[ignore = "system test"]
@@ -22,7 +16,7 @@ fn reservations_outlast_the_arrival_of_the_packaged_ledger() {
         "$0" run "$@" -- true; echo $?
         "$0" lease release "$id"; "$0" run "$@" -- ls /dev/shm/headroom; echo $?
         chmod 700 /dev/shm/headroom; setpriv --reuid 61000 "$0" run "$@" -- true; echo $?"#;
-    assert_eq!(in_container(&site, script, &site.needs(&site.root, 60)), "75\n0\n0\n");
+    assert_eq!(site.in_container(script, &site.needs(&site.root, 60)), "75\n0\n0\n");
 }
 
 #[test]
@@ -33,7 +27,7 @@ fn a_container_with_its_own_boot_id_honours_the_hosts_leases() {
     // As LXC and systemd-nspawn do.
     let script = r#"echo another >boot; mount --bind boot /proc/sys/kernel/random/boot_id || exit
         "$0" run "$@" -- true; echo $?"#;
-    assert_eq!(in_container(&site, script, &site.needs(&site.root, 60)), "75\n");
+    assert_eq!(site.in_container(script, &site.needs(&site.root, 60)), "75\n");
     assert_eq!(site.leases().len(), 1);
 }
 
@@ -51,7 +45,7 @@ fn containers_on_one_disk_share_its_room() {
             layers.display(),
             root.display()
         );
-        in_container(&site, &script, &site.needs(&root, 60))
+        site.in_container(&script, &site.needs(&root, 60))
     };
     assert_eq!([acquire("first"), acquire("second")], ["0\n", "75\n"]);
     assert!(site.is_busy_for(60) && !site.is_busy_for(30), "the host sees a container's reservation");
@@ -80,9 +74,9 @@ fn what_a_container_writes_beneath_a_jobs_directory_is_not_that_jobs() {
     let site = Site::on_tmpfs();
     let (own, inside) = (site.dir("own"), site.scratch.dir("builds"));
     site.dir("own/volume");
-    let _job = Job::start(&mut site.headroom_in(&["run"], &own, 50));
+    let _job = site.job_in(&own, 50);
     let script =
         r#"mount --bind work/own/volume builds && "$0" run "$@" -- sh -c 'head -c 30M /dev/zero >builds/file'"#;
-    in_container(&site, script, &site.needs(&inside, 30));
+    site.in_container(script, &site.needs(&inside, 30));
     assert!(own.join("volume/file").exists() && site.is_busy_for(25) && !site.is_busy_for(19));
 }

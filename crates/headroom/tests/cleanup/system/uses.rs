@@ -1,11 +1,19 @@
 //! Ways of using a target that leave no file of it open in any process.
 
 use std::os::unix::net::{UnixDatagram, UnixListener};
+use std::path::Path;
+
+use rustix::fs::{CWD, FileType, Mode, mknodat};
 
 use super::{PIPELINE, Resident};
 use crate::site::{Site, column};
 use crate::support::mounts::Mount;
 use crate::support::{Run, eventually};
+
+/// Made by no bind, as a dead daemon's is after a restart.
+fn make_dead_socket(path: &Path) {
+    mknodat(CWD, path, FileType::Socket, Mode::RWXU, 0).unwrap();
+}
 
 #[test]
 #[ignore = "system test"]
@@ -62,7 +70,7 @@ fn a_socket_that_cannot_be_tested_is_not_said_to_be_in_use() {
     let mut site = Site::on_tmpfs("size=8m");
     let socket = site.completed("job", 1).join("s");
     site.hand_to(61_077);
-    rustix::fs::mknodat(rustix::fs::CWD, socket, rustix::fs::FileType::Socket, rustix::fs::Mode::RWXU, 0).unwrap();
+    make_dead_socket(&socket);
     assert_eq!(column(&site.plan()["spared"], "reason"), ["unreadable"]);
 }
 
@@ -84,9 +92,8 @@ fn a_live_socket_holds_its_target_by_any_name_and_notices_nothing() {
     std::fs::rename(&outside, site.completed("stream", 1).join("s")).unwrap();
     let datagram = UnixDatagram::bind(&outside).unwrap();
     std::fs::rename(&outside, site.completed("datagram", 1).join("s")).unwrap();
-    // Made by no bind, as a dead daemon's is after a restart.
     let leftover = site.completed("dead", 1).join("s");
-    rustix::fs::mknodat(rustix::fs::CWD, leftover, rustix::fs::FileType::Socket, rustix::fs::Mode::RWXU, 0).unwrap();
+    make_dead_socket(&leftover);
 
     site.shell(PIPELINE).run().ok();
     assert_eq!(site.left(), ["datagram", "stream"]);
